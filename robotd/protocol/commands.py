@@ -1,0 +1,59 @@
+"""Commands to the daemon, and its one kind of answer."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from robotd.protocol.checked import Checked
+from robotd.protocol.frames import DriverName, Phase
+from robotd.protocol.sessions import ChunkMode, RunResult, SessionSpec
+from robotd.protocol.settings import Settings
+
+MAX_COMMAND_BYTES = 64 * 1024
+RESULTS_PER_REPLY = 50
+
+
+class Command(Checked):
+    op: Literal["status", "stop", "resume", "set", "eval", "cancel"]
+    values: dict[str, str | float] = Field(default={}, max_length=32)  # for set
+    session: SessionSpec | None = None  # for eval
+    results_from: int | None = Field(default=None, ge=0)
+
+
+class SessionStatus(BaseModel):
+    name: str
+    active: bool
+    planned: int
+    counted: int
+    run: int | None
+    policy: str | None
+    chunk_mode: ChunkMode | None
+    error: str | None
+    assists: int  # how often it had to ask for the operator
+    results: list[RunResult]  # from the command's `results_from` on
+
+
+class LoopStatus(BaseModel):
+    ticks: int
+    rate_hz: float  # over the last second, as is the worst interval
+    worst_interval_ms: float
+    flagged: dict[str, int]  # frames with each flag since the start
+
+
+class Status(BaseModel):
+    phase: Phase
+    driver: DriverName
+    message: str
+    twin: bool
+    state: list[float]
+    temperature_c: list[int]
+    still_s: float
+    unsaved: int  # messages that the recorder has not acknowledged yet
+    loop: LoopStatus
+    settings: Settings
+    session: SessionStatus | None
+
+
+class Reply(BaseModel):
+    status: Status | None = None
+    error: str | None = None

@@ -1,0 +1,69 @@
+"""The frames and events that are published and recorded."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from robotd.protocol.sessions import ChunkMode, PolicySpec, SessionSpec
+from robotd.protocol.settings import Settings
+
+DriverName = Literal["policy", "expert", "human", "system"]
+Phase = Literal[
+    "idle", "loading", "reset", "looking", "operator", "policy", "rescue", "parking", "off",
+    "stopped", "fault",
+]  # fmt: skip
+
+
+class Frame(BaseModel):
+    """One tick. Joints are in LeRobot's order and degrees, the gripper from 0 to 100."""
+
+    seq: int
+    t: float
+    driver: DriverName
+    phase: Phase
+    run: int | None
+    state: list[float]
+    action: list[float]
+    requested: list[float | None]  # None where the driver asked for something non-finite
+    load: list[float]
+    flags: list[str]
+    still_s: float
+    tube: tuple[float, float, float] | None  # x and y in metres, heading of the cap in degrees
+    cameras: dict[str, float]  # the age of each picture in seconds, in the order of the parts
+
+
+class Event(BaseModel):
+    seq: int
+    t: float
+    kind: str
+    data: dict[str, Any]
+
+
+class PolicyInfo(BaseModel):
+    """What the inference worker found out about a loaded policy."""
+
+    kind: str
+    device: str
+    history: int  # observations per chunk
+    chunk_steps: int
+    execute_steps: int
+    latency_s: float
+    versions: dict[str, str] = {}
+
+
+class RunHeader(BaseModel):
+    """Everything needed to read a run without its workspace."""
+
+    format: Literal[1] = 1
+    t: float
+    robotd: str
+    twin: bool
+    lockstep: bool
+    run: int
+    session: SessionSpec
+    policy: PolicySpec
+    inference: PolicyInfo
+    chunk_mode: ChunkMode
+    settings: Settings
+    calibration: dict[str, Any]
+    table: dict[str, Any] | None
