@@ -1,0 +1,1 @@
+"""Cameras, and finding the tube in the overhead picture."""

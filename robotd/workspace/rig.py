@@ -1,0 +1,28 @@
+"""calibration/table.json: what the rescue skill knows about this arm, table, camera and tube."""
+
+from typing import Literal
+
+from robotd.arm.geometry import Mounting
+from robotd.protocol.checked import Checked
+from robotd.vision.table_view import CameraMap
+from robotd.vision.tube import TubeLook
+
+type Joints = tuple[float, float, float, float, float, float]
+
+
+class Area(Checked):
+    """Where the reset may put the tube's middle."""
+
+    x_m: tuple[float, float]
+    y_m: tuple[float, float]
+
+
+class Rig(Checked):
+    version: Literal[1] = 1
+    source: Literal["twin", "measured"]
+    mounting: Mounting
+    camera: CameraMap
+    tube: TubeLook
+    area: Area
+    home: Joints
+    park: Joints
