@@ -1,0 +1,77 @@
+"""The twin's two cameras."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import mujoco
+import numpy as np
+
+from robotd.arm import Vector
+from robotd.errors import RobotdError
+from robotd.twin.scene import SIZE
+from robotd.twin.world import World
+from robotd.vision.pictures import Pixels, encode
+
+NAMES = ("top", "wrist")
+NOISE_ROWS = 97  # each picture takes its noise from another offset into one field
+
+
+class Renderer:
+    """Belongs to the thread that made it, as its GL context does."""
+
+    def __init__(self, world: World) -> None:
+        self._model, self._data = world.model, mujoco.MjData(world.model)
+        width, height = SIZE
+        try:
+            self._gl = mujoco.Renderer(world.model, height, width, max_geom=100)
+        except Exception as error:  # each GL library fails in its own way
+            raise RobotdError(
+                f"The twin cannot render ({error}). Install a software GL library: "
+                "`sudo apt-get install libosmesa6`."
+            ) from None
+        rng = np.random.default_rng(world.variation.seed)
+        noise = rng.standard_normal((height + NOISE_ROWS, width, 3), np.float32)
+        self._noise = (noise * world.variation.noise).round().astype(np.int8)
+
+    def render(self, camera: str, qpos: Vector, t: float) -> Pixels:
+        self._data.qpos = qpos
+        mujoco.mj_kinematics(self._model, self._data)
+        mujoco.mj_camlight(self._model, self._data)
+        self._gl.update_scene(self._data, camera)
+        pixels = cv2.cvtColor(self._gl.render(), cv2.COLOR_RGB2BGR)
+        noise = self._noise[round(t * 1000) % NOISE_ROWS :][: SIZE[1]]
+        return np.asarray(cv2.add(pixels, noise, dtype=cv2.CV_8U), np.uint8)
+
+    def close(self) -> None:
+        self._gl.close()
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """A picture that is rendered only if someone looks at it."""
+
+    renderer: Renderer
+    camera: str
+    qpos: Vector
+    t: float
+
+    @cached_property
+    def jpeg(self) -> bytes:
+        return encode(self.renderer.render(self.camera, self.qpos, self.t))
+
+
+class LockstepCamera:
+    """Shows the world one tick late, as a real camera does."""
+
+    problem = ""
+
+    def __init__(self, name: str, world: World, renderer: Renderer) -> None:
+        self._name, self._world, self._renderer = name, world, renderer
+        self.expose(0.0)
+
+    def expose(self, t: float) -> None:
+        self._latest = Exposure(self._renderer, self._name, self._world.data.qpos.copy(), t)
+
+    def latest(self) -> Exposure:
+        return self._latest
