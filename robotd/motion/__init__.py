@@ -1,0 +1,1 @@
+"""The driver interface, and what scripted drivers are made of."""

@@ -1,0 +1,48 @@
+"""The one interface through which anything moves the arm."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from robotd.arm import Pose
+from robotd.protocol.frames import DriverName
+from robotd.protocol.settings import Settings
+from robotd.vision.pictures import Picture
+from robotd.vision.tube import Sighting
+
+type Note = tuple[str, dict[str, Any]]  # an event's kind and data
+
+
+@dataclass(frozen=True)
+class Senses:
+    tick: int
+    t: float
+    state: Pose
+    action: Pose  # the last goal sent
+    holding: bool
+    pictures: dict[str, Picture]
+    tube: Sighting | None
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class Step:
+    goal: Pose
+    waiting: bool = False  # for inference; such ticks count toward no timer
+    done: bool = False
+    failure: str = ""  # why the driver cannot go on
+    notes: list[Note] = field(default_factory=list)
+
+
+class Driver(Protocol):
+    @property
+    def name(self) -> DriverName: ...
+    def step(self, senses: Senses) -> Step: ...
+
+
+class Hold:
+    """Repeats the last goal. The measured pose would make loaded joints sag and jaws let go."""
+
+    name: DriverName = "system"
+
+    def step(self, senses: Senses) -> Step:
+        return Step(senses.action)
