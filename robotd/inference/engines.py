@@ -1,0 +1,75 @@
+"""A session's policies behind one door: requests go in, answers come out, errors included."""
+
+import importlib.util
+import os
+import traceback
+from collections.abc import Sequence
+from typing import Protocol
+
+from robotd.arm import Vector
+from robotd.errors import RobotdError
+from robotd.inference.checkpoint import Checkpoint
+from robotd.inference.messages import Answer, Chunk, Load, Request
+from robotd.inference.practice import Practice
+from robotd.protocol.frames import PolicyInfo
+from robotd.vision.pictures import Picture
+
+QUIET = {
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "DO_NOT_TRACK": "1",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    "TOKENIZERS_PARALLELISM": "false",
+}
+
+
+class Engine(Protocol):
+    info: PolicyInfo
+
+    def predict(self, request: Request, views: list[dict[str, Picture]]) -> Vector:
+        """A chunk of goals, one a row, from one view for each of the request's states."""
+
+
+class Engines:
+    def __init__(self, load: Load) -> None:
+        self._load = load
+        self._engines: dict[str, Engine] = {}
+
+    def load(self) -> Answer:
+        os.environ.update(QUIET)
+        load, name = self._load, ""
+        try:
+            # All are inspected before any is loaded, so that a misfit is refused in a moment.
+            checkpoints = {}
+            for policy in load.policies:
+                name = policy.name
+                if not policy.file:
+                    self._engines[name] = Practice(load)
+                elif not importlib.util.find_spec("lerobot"):
+                    raise RobotdError("LeRobot is missing. Run `make inference` in the checkout.")
+                else:
+                    checkpoints[name] = Checkpoint(policy.file, load)
+            for name, checkpoint in checkpoints.items():
+                from robotd.inference.lerobot_engine import LeRobotEngine
+
+                self._engines[name] = LeRobotEngine(checkpoint, load)
+        except Exception as error:
+            return _problem(f"Policy {name} cannot run", error)
+        return Answer(loaded={name: engine.info for name, engine in self._engines.items()})
+
+    def answer(self, request: Request, pictures: Sequence[Picture]) -> Answer:
+        queue = iter(pictures)
+        views = [{camera: next(queue) for camera in request.cameras} for _ in request.states]
+        try:
+            actions = self._engines[request.policy].predict(request, views).tolist()
+            return Answer(
+                chunk=Chunk(handover=request.handover, tick=request.tick, actions=actions)
+            )
+        except Exception as error:
+            return _problem(f"Policy {request.policy} failed", error)
+
+
+def _problem(what: str, error: Exception) -> Answer:
+    if isinstance(error, RobotdError):
+        return Answer(problem=f"{what}: {error}")
+    traceback.print_exception(error)
+    return Answer(problem=f"{what}: {type(error).__name__}: {error!s:.600}")

@@ -1,0 +1,198 @@
+"""A LeRobot checkpoint, run with its own processors."""
+
+import time
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from lerobot.configs.policies import PreTrainedConfig
+from lerobot.inference.prediction import chunk_inference_context, predict_chunk
+from lerobot.policies.chunk import ChunkPolicySpec, ExecutionMode
+from lerobot.policies.factory import get_policy_class, make_pre_post_processors
+from lerobot.policies.rtc.configuration_rtc import RTCConfig
+from lerobot.policies.utils import populate_queues, prepare_observation_for_inference
+from lerobot.processor import NormalizerProcessorStep, RelativeActionsProcessorStep
+from lerobot.utils.constants import OBS_IMAGES
+from lerobot.utils.device_utils import auto_select_torch_device, is_torch_device_available
+
+from robotd.arm import Vector
+from robotd.errors import RobotdError
+from robotd.inference.checkpoint import STATE, Checkpoint
+from robotd.inference.messages import Load, Request
+from robotd.protocol import JOINTS
+from robotd.protocol.frames import PolicyInfo
+from robotd.vision.pictures import Picture, Taken, decode, encode
+
+GUIDED_STEPS = 10  # real-time chunking steers this many steps beyond those played meanwhile
+
+
+class LeRobotEngine:
+    def __init__(self, checkpoint: Checkpoint, load: Load) -> None:
+        self._checkpoint, self._calibration, self._seed = checkpoint, load.calibration, load.seed
+        self._device = _device(checkpoint.file.device)
+        self._config = config = _configure(checkpoint, self._device)
+        self._policy = get_policy_class(config.type).from_pretrained(
+            checkpoint.folder, config=config, strict=True
+        )
+        if self._device == "cpu" and not torch.cpu.get_capabilities().get("avx512_bf16"):
+            self._policy.float()  # emulated bfloat16 is several times slower
+        self._guided = self._policy.supports_rtc()
+        if self._guided:
+            config.rtc_config = RTCConfig()
+            self._policy.init_rtc_processor()
+        self._before, self._after = make_pre_post_processors(
+            config, checkpoint.folder, preprocessor_overrides=_overrides(checkpoint, self._device)
+        )
+        self._last: tuple[Request, Any] | None = None
+        self.info = self._warm_up(load)
+
+    def predict(self, request: Request, views: list[dict[str, Picture]]) -> Vector:
+        if not self._last or self._last[0].handover != request.handover:
+            self._last = None
+            torch.manual_seed(self._seed + request.handover)
+            for part in (self._policy, self._before, self._after):
+                part.reset()
+        guided = self._guided and self._last and request.delay > 0
+        mode = ExecutionMode.RTC_GUIDED if guided else ExecutionMode.CHUNK
+        with (
+            chunk_inference_context(mode),
+            torch.autocast(self._device, enabled=self._config.use_amp),
+        ):
+            batches = [self._batch(*seen) for seen in zip(request.states, views, strict=True)]
+            if len(batches) > 1:
+                prediction = self._from_history(batches)
+            else:
+                prediction = self._from_present(batches[0], mode, request)
+        actions = prediction.float().cpu().numpy().astype(float)
+        return self._calibration.from_units(actions, self._checkpoint.file.units)
+
+    def _from_present(self, batch: dict[str, Any], mode: ExecutionMode, request: Request) -> Any:
+        steps, continuation = self._config.chunk_size, {}
+        if self._last and mode is ExecutionMode.RTC_GUIDED:
+            last_request, last = self._last
+            played = request.played - last_request.played
+            horizon = min(request.delay + GUIDED_STEPS, steps - played)
+            self._config.rtc_config.execution_horizon = horizon
+            continuation = {
+                "rtc_horizon": horizon,
+                "inference_delay": min(request.delay, horizon) if horizon > 0 else 0,
+                "model_continuation": last.model_actions[played:],
+                "canonical_continuation": last.canonical_actions[played:],
+                "relative_step": self._step(RelativeActionsProcessorStep),
+                "normalizer_step": self._step(NormalizerProcessorStep),
+            }
+        prediction = predict_chunk(
+            self._policy,
+            self._after,
+            batch,
+            spec=ChunkPolicySpec(prediction_steps=steps, execution_steps=steps),
+            mode=mode,
+            canonical_action_dim=len(JOINTS),
+            model_action_dim=None,
+            device=self._device,
+            **continuation,
+        )
+        self._last = request, prediction
+        return prediction.canonical_actions
+
+    def _from_history(self, batches: list[dict[str, Any]]) -> Any:
+        """Diffusion and VQ-BeT read their last observations from the policy's own queues."""
+        self._policy.reset()
+        for batch in batches:
+            batch.pop("action", None)
+            if images := self._config.image_features:
+                batch[OBS_IMAGES] = torch.stack([batch[key] for key in images], dim=-4)
+            populate_queues(self._policy._queues, batch)
+        return self._after(self._policy.predict_action_chunk(batches[-1]))[0]
+
+    def _batch(self, state: list[float], view: dict[str, Picture]) -> Any:
+        file = self._checkpoint.file
+        joints = self._calibration.to_units(np.array(state), file.units)
+        observation: dict[str, Any] = {STATE: joints.astype(np.float32)}
+        for key, (camera, size) in self._checkpoint.cameras.items():
+            pixels = decode(view[camera].jpeg, cv2.IMREAD_COLOR_RGB)
+            if pixels is None:
+                raise RobotdError(f"camera {camera} sent a picture that does not decode.")
+            resize = size and pixels.shape[1::-1] != size
+            observation[key] = (
+                cv2.resize(pixels, size, interpolation=cv2.INTER_AREA) if resize else pixels
+            )
+        device = torch.device(self._device)
+        return self._before(
+            prepare_observation_for_inference(observation, device, file.task, "so_follower")
+        )
+
+    def _step(self, kind: type) -> Any:
+        steps = (step for step in self._before.steps if isinstance(step, kind))
+        return next((step for step in steps if getattr(step, "enabled", True)), None)
+
+    def _warm_up(self, load: Load) -> PolicyInfo:
+        """The first calls allocate and compile; the last one is timed."""
+        history = self._config.n_obs_steps
+        rng = np.random.default_rng(0)
+        view: dict[str, Picture] = {
+            name: Taken(0.0, encode(rng.integers(120, 136, (height, width, 3), np.uint8)))
+            for name, (width, height) in load.cameras.items()
+        }
+        request = Request(
+            policy="",
+            handover=0,
+            tick=0,
+            played=0,
+            delay=1,
+            states=[[0.0] * 6] * history,
+            cameras=[],
+        )
+        for _ in range(2 if self._device == "cpu" else 3):
+            started = time.monotonic()
+            steps = len(self.predict(request, [view] * history))
+            latency_s = time.monotonic() - started
+        return PolicyInfo(
+            kind=self._config.type,
+            device=self._device,
+            history=history,
+            chunk_steps=steps,
+            execute_steps=min(steps, getattr(self._config, "n_action_steps", steps)),
+            latency_s=round(latency_s, 4),
+            versions={name: version(name) for name in ("lerobot", "torch")},
+        )
+
+
+def _device(wanted: str) -> str:
+    if wanted == "auto":
+        return str(auto_select_torch_device().type)
+    if not is_torch_device_available(wanted):
+        raise RobotdError(f'its file says device = "{wanted}", and this machine has none.')
+    return wanted
+
+
+def _configure(checkpoint: Checkpoint, device: str) -> Any:
+    config = PreTrainedConfig.from_pretrained(checkpoint.folder)
+    config.device = device
+    config.use_amp = config.use_amp and device == "cuda"
+    if getattr(config, "pretrained_backbone_weights", None):
+        config.pretrained_backbone_weights = None  # the checkpoint has them; spare the download
+    if getattr(config, "temporal_ensemble_coeff", None) is not None:
+        # Ensembling needs a chunk every tick. Overlapping chunks are blended instead.
+        config.temporal_ensemble_coeff, config.n_action_steps = None, config.chunk_size
+    if checkpoint.config.vlm_model_name:
+        config.vlm_model_name = _backbone(checkpoint.config.vlm_model_name)
+    return config
+
+
+def _overrides(checkpoint: Checkpoint, device: str) -> dict[str, Any]:
+    overrides: dict[str, Any] = {"device_processor": {"device": device}}
+    name = checkpoint.before.step("tokenizer_processor").config.get("tokenizer_name")
+    if name and _backbone(name) != name:
+        overrides["tokenizer_processor"] = {"tokenizer_name": _backbone(name)}
+    return overrides
+
+
+def _backbone(name: str) -> str:
+    """Checkpoints often name SmolVLM by a folder on the trainer's computer."""
+    path = Path(name)
+    elsewhere = path.name.startswith("SmolVLM") and not path.exists() and len(path.parts) != 2
+    return f"HuggingFaceTB/{path.name}" if elsewhere else name
