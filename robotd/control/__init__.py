@@ -1,0 +1,1 @@
+"""The tick and its decisions. Time and readings come in as arguments."""

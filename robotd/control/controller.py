@@ -1,0 +1,130 @@
+"""The tick: read, ask the driver, limit, write, publish."""
+
+from collections import Counter, deque
+from dataclasses import dataclass
+from math import degrees, isfinite
+
+from robotd.arm import GRIPPER, Pose
+from robotd.arm.grip import GripSense
+from robotd.arm.registers import Alarm
+from robotd.control.arm_link import ArmLink
+from robotd.control.faults import FIRST_PICTURE_S, STALE, STALE_PICTURE_S, Fault
+from robotd.control.journal import Journal
+from robotd.control.sidecar import Sidecar
+from robotd.control.supervisor import Supervisor
+from robotd.motion.driver import Senses
+from robotd.protocol import TICK_S
+from robotd.protocol.frames import Frame
+from robotd.protocol.settings import Settings
+from robotd.vision.pictures import Camera, Picture
+from robotd.vision.tube import Sighting
+
+LOOK_EVERY_TICKS = 3
+PICTURE_DELAY_TICKS = 4  # a picture may show the arm as it was this long ago
+LOOKING_PHASES = ("looking", "policy", "rescue")
+
+
+@dataclass(frozen=True)
+class Eyes:
+    camera: str
+    finder: Sidecar[tuple[Picture, list[Pose]], Sighting | None]
+
+
+class Controller:
+    def __init__(
+        self,
+        arm: ArmLink,
+        cameras: dict[str, Camera],
+        eyes: Eyes | None,
+        supervisor: Supervisor,
+        journal: Journal,
+        settings: Settings,
+    ) -> None:
+        self.arm, self.cameras, self.supervisor = arm, cameras, supervisor
+        self.journal, self.settings = journal, settings
+        self.ticks = 0
+        self.flagged: Counter[str] = Counter()
+        self.fault: Fault | None = None
+        self._eyes = eyes
+        self._grip = GripSense(arm.geometry.gripper_closed)
+        self._recent: deque[Pose] = deque(maxlen=PICTURE_DELAY_TICKS)
+        self._tube: Sighting | None = None
+
+    def tick(self, t: float, late: bool = False) -> Frame:
+        self.fault = self.arm.read()
+        senses = self._sense(t)
+        self.fault = self.fault or self._session_fault(senses)
+        ready = len(senses.pictures) == len(self.cameras)
+        step = self.supervisor.step(senses, self.fault, ready)
+        sent = self.arm.write(step.goal)
+
+        raised = {
+            "late": late,
+            "bus_miss": self.arm.misses > 0,
+            "waiting": step.waiting,
+            "holding": senses.holding,
+            "grip_overload": Alarm.OVERLOAD in self.arm.reading.alarms[GRIPPER],
+            "old_picture": any(t - picture.t > 2 * TICK_S for picture in senses.pictures.values()),
+        }
+        frame = self._frame(
+            senses, step.goal, sent.goal, [*sent.flags, *filter(raised.get, raised)]
+        )
+        self.flagged.update(frame.flags)
+        self.journal.write(frame, senses, self.supervisor.news)
+        self.supervisor.news = []
+        self._look(senses)
+        self.ticks += 1
+        return frame
+
+    def _sense(self, t: float) -> Senses:
+        state, action = self.arm.reading.pose, self.arm.limiter.goal
+        for sighting in self._eyes.finder.results() if self._eyes else []:
+            self._tube = sighting
+        latest = {name: camera.latest() for name, camera in self.cameras.items()}
+        pictures = {name: picture for name, picture in latest.items() if picture}
+        holding = self._grip.update(state, action)
+        return Senses(self.ticks, t, state, action, holding, pictures, self._tube, self.settings)
+
+    def _look(self, senses: Senses) -> None:
+        self._recent.append(senses.state)
+        if self.supervisor.phase not in LOOKING_PHASES:
+            self._tube = None
+        elif self._eyes and not senses.holding and self.ticks % LOOK_EVERY_TICKS == 0:
+            picture = senses.pictures[self._eyes.camera]
+            self._eyes.finder.submit((picture, [self._recent[0], senses.state]))
+
+    def _session_fault(self, senses: Senses) -> Fault | None:
+        """Cameras and the recorder matter only while there are runs to do."""
+        session, problem = self.supervisor.session, self.journal.sink.problem()
+        if not session or session.complete or self.supervisor.phase == "parking":
+            return None
+        for name, camera in self.cameras.items():
+            if picture := senses.pictures.get(name):
+                stale = senses.t - picture.t > STALE_PICTURE_S
+            else:
+                stale = bool(camera.problem) or self.ticks * TICK_S > FIRST_PICTURE_S
+            if stale:
+                return Fault(STALE.format(name, f" ({camera.problem})" if camera.problem else ""))
+        return Fault(problem) if problem else None
+
+    def _frame(self, senses: Senses, requested: Pose, sent: Pose, flags: list[str]) -> Frame:
+        run, tube = self.supervisor.run, senses.tube.pose if senses.tube else None
+        return Frame(
+            seq=senses.tick,
+            t=senses.t,
+            driver=self.supervisor.driver.name,
+            phase=self.supervisor.phase,
+            run=run.number if run else None,
+            state=_rounded(senses.state),
+            action=_rounded(sent),
+            requested=[value if isfinite(value) else None for value in _rounded(requested)],
+            load=_rounded(self.arm.reading.load),
+            flags=flags,
+            still_s=round(run.still_s, 3) if run else 0.0,
+            tube=(tube.x_m, tube.y_m, degrees(tube.heading)) if tube else None,
+            cameras={name: round(senses.t - each.t, 4) for name, each in senses.pictures.items()},
+        )
+
+
+def _rounded(values: Pose) -> list[float]:
+    return [round(value, 4) for value in values.tolist()]

@@ -1,0 +1,42 @@
+"""The state machine: a phase and a trigger go in, a phase comes out."""
+
+from typing import Literal
+
+from robotd.protocol.frames import Phase
+
+Trigger = Literal[
+    "start", "done", "failed", "finished", "lifted", "handover",
+    "stop", "resume", "fault", "cleared", "cancel", "quit",
+]  # fmt: skip
+
+IN_RUN: tuple[Phase, ...] = ("policy", "rescue")
+# A person may have their hands on the arm: only `resume` moves it again.
+LATCHED: tuple[Phase, ...] = ("stopped", "fault", "operator")
+
+TRANSITIONS: dict[Phase, dict[Trigger, Phase]] = {
+    "idle": {"start": "loading"},
+    "loading": {"done": "reset", "cancel": "idle"},
+    "reset": {"done": "looking", "failed": "operator", "finished": "idle"},
+    "looking": {"done": "policy", "failed": "operator", "cancel": "idle"},
+    "policy": {"lifted": "reset", "handover": "rescue", "failed": "reset", "cancel": "reset"},
+    "rescue": {"lifted": "reset", "failed": "reset", "cancel": "reset"},
+    "operator": {"resume": "reset", "cancel": "idle"},
+    "stopped": {"resume": "idle"},
+    "fault": {"resume": "idle", "cleared": "idle"},
+    "parking": {"done": "off", "failed": "off", "fault": "off", "stop": "off", "quit": "off"},
+}
+
+
+def next_phase(phase: Phase, trigger: Trigger) -> Phase:
+    if phase == "off":
+        return phase
+    if trigger in TRANSITIONS[phase]:
+        return TRANSITIONS[phase][trigger]
+    if trigger == "stop":
+        return "stopped"
+    if trigger == "quit":
+        return "off" if phase in LATCHED else "parking"
+    # A fault that passes must not undo a stop, or restart an arm that someone is attending to.
+    if trigger == "fault" and phase not in LATCHED:
+        return "fault"
+    return phase

@@ -1,0 +1,4 @@
+"""Recordings: the recorder process, the link that feeds it, and the run files it writes."""
+
+FORMAT = "1"
+UNFINISHED = ".part"

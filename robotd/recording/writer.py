@@ -1,0 +1,151 @@
+"""Writes one run as MCAP. Until it is whole, the file's name ends in .part."""
+
+import json
+import os
+import struct
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from foxglove_schemas_protobuf.CompressedImage_pb2 import CompressedImage
+from mcap.exceptions import McapError
+from mcap.reader import NonSeekingReader
+from mcap.records import Message
+from mcap.writer import CompressionType, Writer
+from mcap_protobuf.schema import register_schema
+from pydantic import BaseModel
+
+from robotd import __version__
+from robotd.protocol import TICK_S
+from robotd.protocol.frames import Event, Frame, RunHeader
+from robotd.protocol.sessions import RunResult
+from robotd.recording import FORMAT, UNFINISHED
+
+TOPICS: dict[str, type[BaseModel]] = {"/run": RunHeader, "/frame": Frame, "/event": Event}
+
+
+class RunWriter:
+    """Continues the run's .part file if there is one."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.last_index = -1
+        self._part = path.with_name(path.name + UNFINISHED)
+        self._channels: dict[str, int] = {}
+        self._header = self._result = ""
+        self._driven = 0
+        self._wall_minus_t_ns: int | None = None
+        path.parent.mkdir(parents=True, exist_ok=True)
+        fresh = path.with_name(f".{path.name}.new")
+        self._file = fresh.open("wb")
+        # Chunks end only at a flush, so a cut-off file holds whole frames. JPEG does not compress.
+        self._mcap = Writer(self._file, chunk_size=2**40, compression=CompressionType.NONE)
+        self._mcap.start(library=f"robotd {__version__}")
+        for count, (topic, message) in enumerate(_salvage(self._part), start=1):
+            self._add(topic, message.sequence, message.log_time, message.data)
+            if topic == "/frame" and count % 50 == 0:
+                self._mcap.flush()
+        self.flush()
+        fresh.replace(self._part)
+
+    def write(self, index: int, topic: str, data: bytes, jpegs: list[bytes]) -> None:
+        content = json.loads(data)
+        t_ns = round(content["t"] * 1e9)
+        if self._wall_minus_t_ns is None:
+            self._wall_minus_t_ns = time.time_ns() - t_ns
+        now_ns = self._wall_minus_t_ns + t_ns
+        for (name, age_s), jpeg in zip(content.get("cameras", {}).items(), jpegs, strict=True):
+            image = CompressedImage(frame_id=name, format="jpeg", data=jpeg)
+            image.timestamp.FromNanoseconds(now_ns - round(age_s * 1e9))
+            self._add(f"/camera/{name}", index, now_ns, image.SerializeToString())
+        self._add(topic, index, now_ns, data)
+
+    def flush(self) -> None:
+        self._mcap.flush()
+        os.fsync(self._file.fileno())
+
+    def finish(self) -> None:
+        if self._header:
+            result = self._result or self._cut_off().model_dump_json()
+            self._mcap.add_metadata(
+                "robotd", {"format": FORMAT, "run": self._header, "result": result}
+            )
+        self._mcap.finish()
+        self._file.flush()
+        os.fsync(self._file.fileno())
+        self._file.close()
+        if self._header:
+            self._part.replace(self.path)
+        else:  # cut off before its first message
+            self._part.unlink()
+
+    def _add(self, topic: str, index: int, time_ns: int, data: bytes) -> None:
+        if topic not in self._channels:
+            self._channels[topic] = self._register(topic)
+        self._mcap.add_message(self._channels[topic], time_ns, data, time_ns, index)
+        self.last_index = index
+        if topic in TOPICS:
+            content = json.loads(data)
+            self._wall_minus_t_ns = time_ns - round(content["t"] * 1e9)
+            if topic == "/run":
+                self._header = data.decode()
+            elif topic == "/frame":
+                self._driven += content["driver"] == "policy" and "waiting" not in content["flags"]
+            elif content["kind"] == "result":
+                self._result = json.dumps(content["data"])
+
+    def _register(self, topic: str) -> int:
+        if model := TOPICS.get(topic):
+            schema = self._mcap.register_schema(
+                f"robotd.{model.__name__}", "jsonschema", _schema(model)
+            )
+            return self._mcap.register_channel(topic, "json", schema)
+        return self._mcap.register_channel(
+            topic, "protobuf", register_schema(self._mcap, CompressedImage)
+        )
+
+    def _cut_off(self) -> RunResult:
+        header = RunHeader.model_validate_json(self._header)
+        return RunResult(
+            run=header.run,
+            policy=header.policy.name,
+            scripted=header.policy.scripted,
+            twin=header.twin,
+            outcome="aborted",
+            finished_by=None,
+            seconds=round(self._driven * TICK_S, 3),
+            hover_s=0.0,
+            score=None,
+            waited_s=0.0,
+            reason="The daemon ended in mid-run; this is what had reached the disk.",
+        )
+
+
+@cache
+def _schema(model: type[BaseModel]) -> bytes:
+    return json.dumps(_plain(root := model.model_json_schema(), root.get("$defs", {}))).encode()
+
+
+def _plain(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """Only types and members: Foxglove's JSON Schema reader knows no references or unions."""
+    node = node.get("anyOf", [node])[0]
+    node = definitions[node["$ref"].rsplit("/", 1)[1]] if "$ref" in node else node
+    plain = {"type": node["type"]}
+    if node["type"] == "array":
+        plain["items"] = _plain(node.get("items") or node["prefixItems"][0], definitions)
+    if node["type"] == "object":
+        members = node.get("properties", {}).items()
+        plain["properties"] = {name: _plain(member, definitions) for name, member in members}
+    return plain
+
+
+def _salvage(part: Path) -> Iterator[tuple[str, Message]]:
+    """The messages of a file that was cut off, as far as they are intact."""
+    ends = FileNotFoundError, McapError, struct.error, ValueError
+    with suppress(*ends), part.open("rb") as file:
+        reader = NonSeekingReader(file, validate_crcs=True)
+        for _, channel, message in reader.iter_messages(log_time_order=False):
+            yield channel.topic, message
