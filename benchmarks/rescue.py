@@ -1,0 +1,188 @@
+"""The rescue skill and the judge against the twin's ground truth, one new twin for each seed.
+
+python -m benchmarks.rescue --first-seed 100000 --rescues 200
+"""
+
+import argparse
+import json
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import count, groupby
+from pathlib import Path
+
+import numpy as np
+
+from robotd.daemon.lockstep import LockstepStation
+from robotd.protocol import TICK_HZ, TICK_S
+from robotd.protocol.sessions import PolicySpec, SessionSpec
+from robotd.protocol.settings import Settings
+
+PAUSE_M_S = 0.005
+
+
+class Memory:
+    """A sink that keeps frames and events, and renders no picture."""
+
+    def __init__(self):
+        self.frames, self.events = [], []
+
+    def frame(self, frame, pictures):
+        self.frames.append(frame)
+
+    def event(self, event):
+        self.events.append(event)
+
+    def begin(self, header=None):
+        pass
+
+    end = problem = begin
+
+
+@dataclass
+class Truth:
+    tool: np.ndarray
+    tube: object
+    height_m: float
+    touching: set
+
+
+class Bench:
+    """The daemon's controller on a lockstep twin, with the truth noted beside each frame."""
+
+    def __init__(self, seed, stack, settings=None, edit_rig=None):
+        self.station = LockstepStation(seed, stack)
+        if edit_rig:
+            self.station.rig = edit_rig(self.station.rig)
+        self.world, self.log, self.truth = self.station.world, Memory(), []
+        self.controller = self.station.controller(self.log, settings or Settings())
+        self.supervisor = self.controller.supervisor
+        self._seed = seed
+
+    def start(self, runs=1, **options):
+        policies = [PolicySpec(name="practice")]
+        spec = SessionSpec(name="bench", policies=policies, runs=runs, seed=self._seed, **options)
+        self.station.start(spec, self.controller, Path())
+        return self.supervisor.session
+
+    def tick(self):
+        t, _ = self.station.next_tick(lambda _: None)
+        world = self.world
+        tool = world.data.site("tool").xpos.copy()
+        self.truth.append(
+            Truth(tool, world.tube_pose(), world.tube_height_m(), world.touching_tube())
+        )
+        return self.controller.tick(t)
+
+    def until(self, condition, within_s=120):
+        for _ in range(round(within_s * TICK_HZ)):
+            if condition():
+                return
+            self.tick()
+        raise TimeoutError(f"still in phase {self.supervisor.phase}: {self.supervisor.message}")
+
+    def events(self, kind):
+        return [event for event in self.log.events if event.kind == kind]
+
+
+def lifted_at(truth):
+    """The first frame of a second in which the tube is 5 cm up and clear of the table."""
+    index = 0
+    for up, group in groupby(t.height_m >= 0.05 and "table" not in t.touching for t in truth):
+        length = len(list(group))
+        if up and length >= TICK_HZ:
+            return index
+        index += length
+    return None
+
+
+def trial(seed, settings=None, edit_rig=None):
+    with ExitStack() as stack:
+        bench = Bench(seed, stack, settings, edit_rig)
+        session = bench.start()
+        bench.until(lambda: not session.active or bench.supervisor.phase == "operator")
+        length_m = bench.world.variation.tube_length_m
+    if not session.results:
+        return {"seed": seed, "outcome": "never_started", "rescue": False, "agrees": False}
+    result, frames, truth = session.results[0], bench.log.frames, bench.truth
+    # The reset holds for a moment first, so the second of holding may end just inside it.
+    lifted = lifted_at(truth[: bench.events("result")[0].seq + 6])
+    handover = next((frame.seq for frame in frames if frame.driver == "expert"), None)
+    by_policy = lifted is not None and (handover is None or lifted < handover)
+    truly_by = "policy" if by_policy else "expert" if lifted is not None else None
+    row = {
+        "seed": seed,
+        "outcome": result.outcome,
+        "rescue": handover is not None,
+        "agrees": result.finished_by == truly_by,
+        "lifted": lifted is not None,
+        "tries": result.tries,
+        "reason": result.reason,
+    }
+    if lifted is not None:
+        spot = session.next_spot(bench.station.rig.area)
+        row["laid_mm"] = 1000 * float(np.linalg.norm(truth[-1].tube.point(0) - spot.point(0)))
+    if handover is None:
+        return row
+    step = np.subtract(frames[handover].action, frames[handover - 1].action)
+    row["handover_step"] = float(np.abs(step).max())
+    if lifted is not None:
+        row["rescue_s"] = (lifted - handover) * TICK_S
+    if contacts := bench.events("contact"):
+        at = truth[contacts[-1].seq]
+        along = (at.tool[:2] - at.tube.point(0)) @ at.tube.axis / length_m
+        row["aim_error"] = abs(float(along) - bench.controller.settings.grip.aim)
+    if closings := bench.events("closing"):
+        path = np.array([each.tool for each in truth[handover : closings[0].seq + 1]])
+        moving = np.linalg.norm(np.diff(path, axis=0), axis=1) / TICK_S >= PAUSE_M_S
+        started = int(np.argmax(moving))
+        pauses = [len(list(group)) for moves, group in groupby(moving[started:]) if not moves]
+        row["start_s"], row["pause_frames"] = started * TICK_S, max(pauses, default=0)
+    return row
+
+
+def summarise(rows):
+    rescues = [row for row in rows if row["rescue"]]
+
+    def spread(key, among=rescues):
+        values = [row[key] for row in among if key in row]
+        marks = np.percentile(values, [50, 95, 100]).round(3).tolist()
+        return dict(zip(("median", "p95", "max"), marks, strict=True))
+
+    return {
+        "seeds": f"{rows[0]['seed']} to {rows[-1]['seed']}",
+        "judge_agrees": f"{sum(row['agrees'] for row in rows)}/{len(rows)}",
+        "lifted": f"{sum(row['lifted'] for row in rescues)}/{len(rescues)}",
+        "first_try": sum(row["lifted"] and row["tries"] == 1 for row in rescues),
+        "rescues_with_a_pause": sum(row.get("pause_frames", 0) > 0 for row in rescues),
+        **{
+            key: spread(key)
+            for key in ("rescue_s", "aim_error", "handover_step", "start_s", "pause_frames")
+        },
+        "laid_mm": spread("laid_mm", rows),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--rescues", type=int, default=200)
+    args = parser.parse_args()
+    rows, seeds = [], count(args.first_seed)
+    with ProcessPoolExecutor() as pool:
+        # A seed on which the policy succeeds tests only the judge, so more are drawn.
+        while missing := args.rescues - sum(row["rescue"] for row in rows):
+            for row in pool.map(trial, [next(seeds) for _ in range(missing)]):
+                rows.append(row)
+                if (
+                    not row["agrees"]
+                    or row["tries"] > 1
+                    or row["reason"]
+                    or row.get("pause_frames")
+                ):
+                    print(json.dumps(row), flush=True)
+    print(json.dumps(summarise(rows), indent=1))
+
+
+if __name__ == "__main__":
+    main()

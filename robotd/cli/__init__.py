@@ -1,0 +1,34 @@
+"""The `robotd` command. Each command imports what it needs, so that `stop` starts quickly."""
+
+import sys
+
+import typer
+
+from robotd.cli import operate, sessions
+from robotd.errors import RobotdError
+
+app = typer.Typer(
+    help="Evaluate policies on an SO-101 arm, rescue their stalls and record every frame. "
+    "Commands act on the workspace in the current folder.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(sessions.demo)
+app.command()(sessions.run)
+app.command("eval")(sessions.evaluate)
+app.command()(sessions.report)
+app.command()(operate.status)
+app.command()(operate.stop)
+app.command()(operate.resume)
+app.command()(operate.watch)
+app.command()(operate.get)
+app.command("set")(operate.change)
+
+
+def main() -> None:
+    try:
+        app(prog_name="robotd")
+    except RobotdError as error:
+        sys.exit(f"robotd: {error}")

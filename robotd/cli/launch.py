@@ -1,0 +1,45 @@
+"""Finds the workspace's daemon, or runs one for as long as a session takes."""
+
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from robotd import children
+from robotd.errors import REFUSED, RobotdError
+from robotd.protocol.client import Client
+from robotd.protocol.commands import Command
+from robotd.protocol.endpoints import Endpoints
+
+
+@contextmanager
+def daemon_for(root: Path, mode: str, seed: int) -> Iterator[Client]:
+    client = Client(root)
+    if client.running():
+        if mode == "lockstep" or (mode == "twin" and not client.send(Command(op="status")).twin):
+            raise RobotdError("Another kind of daemon runs here. End it, or use another folder.")
+        yield client
+        return
+    log = Endpoints.of(root).log
+    with log.open("wb") as output:
+        daemon = children.spawn("robotd.daemon.main", str(root), mode, str(seed), output=output)
+    try:
+        while not client.running() and daemon.poll() is None:
+            time.sleep(0.02)
+        if daemon.returncode is None:
+            yield client
+    finally:
+        children.dismiss(daemon)
+        # Another Ctrl-C makes it hold where it is rather than park.
+        handler = signal.signal(signal.SIGINT, lambda *_: daemon.terminate())
+        daemon.wait()
+        signal.signal(signal.SIGINT, handler)
+        last_words = (log.read_text(errors="replace").strip().splitlines() or [""])[-1]
+        if daemon.returncode == REFUSED:
+            raise RobotdError(last_words)
+        if daemon.returncode:
+            raise RobotdError(f"The daemon died; the servos keep their last goal. See {log}.")
+        if mode == "arm":
+            print(last_words, file=sys.stderr)

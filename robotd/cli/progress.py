@@ -1,0 +1,102 @@
+"""Starts a session and shows it live, on standard error."""
+
+import select
+import sys
+import time
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from robotd.errors import RobotdError
+from robotd.protocol.client import Client
+from robotd.protocol.commands import Command, Status
+from robotd.protocol.sessions import RunResult, SessionSpec
+
+DOING = {
+    "loading": "loading and warming up",
+    "reset": "resetting",
+    "looking": "looking for the tube",
+    "rescue": "the expert is rescuing",
+}
+MODES = {
+    "overlap": "Chunks overlap and blend.",
+    "sequential": "Inference is too slow to overlap: the arm holds while the policy thinks.",
+}
+WAITING = ("operator", "stopped", "fault")
+
+
+def follow(client: Client, spec: SessionSpec) -> str | None:
+    """Returns why the session ended early, if it did."""
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    status = client.send(Command(op="eval", session=spec))
+    console.print(f"Session {spec.name}, on {'the twin' if status.twin else 'the arm'}.")
+    columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    doing = TextColumn("{task.description}", markup=False)
+    with Progress(*columns, doing, console=console, transient=True, auto_refresh=False) as bar:
+        try:
+            return _follow(client, spec, bar)
+        except KeyboardInterrupt:
+            client.send(Command(op="cancel"))
+            console.print("Cancelled. The arm puts down what it holds; Ctrl-C again stops it.")
+        try:
+            return _follow(client, spec, bar, quiet=True)
+        except KeyboardInterrupt:
+            client.send(Command(op="stop"))
+            return "The session was cancelled and the arm stopped."
+
+
+def _follow(client: Client, spec: SessionSpec, bar: Progress, quiet: bool = False) -> str | None:
+    task = bar.task_ids[0] if quiet and bar.task_ids else bar.add_task("", total=None)
+    shown, said, mode = 0, "", None
+    while True:
+        status = client.send(Command(op="status", results_from=None if quiet else shown))
+        if not (session := status.session) or session.name != spec.name:
+            raise RobotdError("The daemon has gone on to another session.")
+        if session.chunk_mode and not mode and not quiet:
+            bar.console.print(MODES[mode := session.chunk_mode])
+        for result in session.results:
+            bar.console.print(_line(result))
+        shown += len(session.results)
+        waiting = status.phase in WAITING and session.active
+        if waiting and status.message != said:
+            how = "Press Enter" if spec.attended else "Run `robotd resume`"
+            bar.console.print(f"{status.message} {how} to go on.")
+        said = status.message if waiting else ""
+        if not (session.active or session.results):
+            if session.assists and status.twin:
+                bar.console.print(f"The twin had to put the tube back {session.assists} times.")
+            return _wait_until_saved(client, status) or session.error
+        bar.update(
+            task, completed=session.counted, total=session.planned, description=_doing(status)
+        )
+        bar.refresh()
+        if not spec.attended:
+            time.sleep(0.1)
+        elif select.select([sys.stdin], [], [], 0.1)[0] and sys.stdin.readline() and waiting:
+            try:
+                client.send(Command(op="resume"))
+            except RobotdError as error:
+                bar.console.print(str(error))
+
+
+def _wait_until_saved(client: Client, status: Status) -> str | None:
+    for _ in range(300):
+        if not status.unsaved:
+            return None
+        time.sleep(0.05)
+        status = client.send(Command(op="status"))
+    return f"The last run is not saved yet. {status.message}"
+
+
+def _doing(status: Status) -> str:
+    if status.phase == "policy" and status.session:
+        return f"{status.session.policy} is driving, still for {status.still_s:.1f} s"
+    return DOING.get(status.phase, status.phase)
+
+
+def _line(result: RunResult) -> str:
+    policy = result.policy + (" (scripted)" if result.scripted else "")
+    line = f"run {result.run}: {policy}: {result.outcome} after {result.seconds:.1f} s"
+    if result.rescue_s is not None:
+        line += f", rescued in {result.rescue_s:.1f} s"
+    return f"{line}. {result.reason}".strip()

@@ -1,0 +1,1 @@
+"""The control process: wiring, pacing, sockets and its main loop."""

@@ -1,0 +1,142 @@
+"""A station is an arm, its cameras and a clock. This is the only place where they differ."""
+
+import signal
+import subprocess
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from robotd import children
+from robotd.arm.bus import ServoBus
+from robotd.arm.calibration import Calibration
+from robotd.arm.geometry import Geometry
+from robotd.arm.port import SerialLine
+from robotd.control.arm_link import ArmLink
+from robotd.control.controller import Controller, Eyes
+from robotd.control.journal import Journal, Sink
+from robotd.control.session import Session
+from robotd.control.sidecar import Sidecar, ThreadSidecar
+from robotd.control.supervisor import Supervisor
+from robotd.control.watcher import Watcher
+from robotd.errors import RobotdError
+from robotd.inference.link import Thinker, WorkerThinker
+from robotd.inference.messages import Load
+from robotd.protocol import TICK_HZ, TICK_S
+from robotd.protocol.endpoints import Endpoints
+from robotd.protocol.sessions import SessionSpec
+from robotd.protocol.settings import Settings
+from robotd.vision.camera import ThreadedCamera
+from robotd.vision.finder import TubeFinder
+from robotd.vision.pictures import Camera
+from robotd.workspace.config import Config, Workspace
+from robotd.workspace.files import read
+from robotd.workspace.rig import Rig
+
+WAKE_EARLY_S = 0.002  # socket waits are coarse, so the last stretch is slept
+
+
+class Station(ABC):
+    bus: ServoBus
+    rig: Rig | None
+    cameras: dict[str, Camera]
+    sizes: dict[str, tuple[int, int]]
+    thinker: Thinker
+    sidecar: type[Sidecar]  # type: ignore[type-arg]
+    lockstep: bool
+    put_tube_back: Callable[[], None] | None = None  # only a twin can stand in for the operator
+
+    @abstractmethod
+    def next_tick(self, serve: Callable[[float], None]) -> tuple[float, bool]:
+        """Spend the time until the next tick in `serve`. Returns its time, and if it is late."""
+
+    def controller(self, sink: Sink, settings: Settings) -> Controller:
+        """Attaches to the arm."""
+        rig, calibration, twin = self.rig, self.bus.calibration, self.put_tube_back is not None
+        geometry = Geometry(calibration, rig.mounting if rig else None)
+        eyes = None
+        if rig:
+            if self.sizes.get(rig.camera.name) != rig.camera.size:
+                raise RobotdError(
+                    f"The table calibration is for camera {rig.camera.name} at "
+                    f"{rig.camera.size[0]}x{rig.camera.size[1]}, which robotd.toml does not have."
+                )
+            finder = TubeFinder(rig.camera, rig.tube, geometry)
+            eyes = Eyes(rig.camera.name, self.sidecar(lambda seen: finder.look(*seen), backlog=1))
+        watcher = self.sidecar(Watcher().observe, backlog=TICK_HZ)
+        supervisor = Supervisor(geometry, rig, self.thinker, watcher, twin)
+        journal = Journal(sink, calibration, rig, twin, self.lockstep)
+        return Controller(
+            ArmLink(self.bus, geometry), self.cameras, eyes, supervisor, journal, settings
+        )
+
+    def start(self, spec: SessionSpec, controller: Controller, workspace: Path) -> None:
+        """An unmeasured arm starts each run from where it stands now."""
+        home = np.array(self.rig.home) if self.rig else controller.arm.limiter.goal
+        controller.supervisor.session = Session(spec, home)
+        load = Load(
+            workspace=workspace,
+            policies=spec.policies,
+            seed=spec.seed,
+            cameras=self.sizes,
+            calibration=self.bus.calibration,
+            rig=self.rig,
+        )
+        self.thinker.load(load)
+
+
+class LiveStation(Station):
+    """A serial port and cameras in real time: a real arm's, or those of a twin it starts."""
+
+    sidecar = ThreadSidecar
+    lockstep = False
+
+    def __init__(self, workspace: Workspace, twin_seed: int | None, stack: ExitStack) -> None:
+        config = workspace.config
+        if twin_seed is not None:
+            config = self._start_twin(workspace, twin_seed, stack)
+        if config.arm is None:
+            raise RobotdError(
+                f"{workspace.root / 'robotd.toml'} names no arm. Add [arm] with its port and "
+                "calibration, or use --twin."
+            )
+        calibration = read(Calibration, workspace.path(config.arm.calibration))
+        table = workspace.path(config.arm.table)
+        self.rig = read(Rig, table) if table.exists() else None
+        self.bus = ServoBus(SerialLine(str(workspace.path(config.arm.port))), calibration)
+        stack.callback(self.bus.close)
+        self.sizes = {
+            name: (camera.width, camera.height) for name, camera in config.cameras.items()
+        }
+        self.cameras = {}
+        for name, camera in config.cameras.items():
+            self.cameras[name] = opened = ThreadedCamera(workspace.source(camera), self.sizes[name])
+            stack.callback(opened.close)
+        self.thinker = WorkerThinker(Endpoints.of(workspace.root))
+        stack.callback(self.thinker.unload)
+        self._due: float | None = None
+
+    def next_tick(self, serve: Callable[[float], None]) -> tuple[float, bool]:
+        due = time.monotonic() if self._due is None else self._due
+        serve(0.0)
+        while (left_s := due - time.monotonic()) > WAKE_EARLY_S + 0.001:
+            serve(left_s - WAKE_EARLY_S)
+        time.sleep(max(0.0, due - time.monotonic()))
+        now = time.monotonic()
+        late = now - due > TICK_S / 2
+        # Missed ticks are skipped: a burst of goals would be a jerk.
+        self._due = (now if late else due) + TICK_S
+        return now, late
+
+    def _start_twin(self, workspace: Workspace, seed: int, stack: ExitStack) -> Config:
+        arguments = str(seed), str(workspace.root)
+        twin = children.spawn("robotd.twin.process", *arguments, output=subprocess.PIPE)
+        stack.callback(twin.communicate)
+        assert twin.stdout
+        if not (line := twin.stdout.readline().decode()).startswith("{"):
+            raise RobotdError(line.strip() or "The twin did not start; see the error above.")
+        self.put_tube_back = lambda: twin.send_signal(signal.SIGUSR1)
+        return Config.model_validate_json(line)
