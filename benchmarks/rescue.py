@@ -19,6 +19,7 @@ from robotd.protocol.sessions import PolicySpec, SessionSpec
 from robotd.protocol.settings import Settings
 
 PAUSE_M_S = 0.005
+START_FRAMES = 6  # a stalled arm has to get going, through the servos' three frames of lag
 
 
 class Memory:
@@ -135,9 +136,9 @@ def trial(seed, settings=None, edit_rig=None):
     if closings := bench.events("closing"):
         path = np.array([each.tool for each in truth[handover : closings[0].seq + 1]])
         moving = np.linalg.norm(np.diff(path, axis=0), axis=1) / TICK_S >= PAUSE_M_S
-        started = int(np.argmax(moving))
-        pauses = [len(list(group)) for moves, group in groupby(moving[started:]) if not moves]
-        row["start_s"], row["pause_frames"] = started * TICK_S, max(pauses, default=0)
+        started = max(np.flatnonzero(~moving[:START_FRAMES]) + 1, default=0)
+        row["start_s"] = float(started * TICK_S)
+        row["pause_frames"] = int(np.count_nonzero(~moving[started:]))
     return row
 
 

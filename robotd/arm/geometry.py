@@ -34,7 +34,8 @@ class Geometry:
         self._jaw_rad_per_unit = radians(span * DEGREES_PER_TICK) / 100
 
     def angles(self, pose: Pose) -> Vector:
-        return (pose[:GRIPPER] + self._zero_deg) * radians(1)
+        angles: Vector = np.radians(pose[:GRIPPER] + self._zero_deg)
+        return angles
 
     def tool(self, pose: Pose) -> Tool:
         return kinematics.forward(self.angles(pose))

@@ -15,7 +15,7 @@ from robotd.vision.table_view import CameraMap
 from robotd.vision.tube import TubeLook
 from robotd.workspace.rig import Area, Rig
 
-HOME_DEG = (0.0, -92.0, 45.0, 88.0, 0.0, 20.0)  # CAD angles; clear of the camera's view
+HOME_DEG = (0.0, -94.0, 30.0, 90.0, 0.0, 10.0)  # CAD angles; clear of the camera's view
 
 
 def survey(world: World, renderer: Renderer) -> Rig:

@@ -1,7 +1,8 @@
 """Finds the tube and its cap end, and follows it while the arm hides most of it.
 
 Each spot on the table is evidence: for the tube where it has the tube's colour, against it where it
-has another, and neither where the arm is in the way. The pose whose outline collects the most wins.
+has the table's, and neither where the arm, or anything else, is in the way. The pose whose outline
+collects the most wins.
 """
 
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ from robotd.vision.tube import Sighting, TubeLook, TubePose
 TABLE = Window(np.array([0.2, 0.0]), side_m=0.56, cell_m=0.003)
 TINT_TOLERANCE = 0.085  # in each channel's share of the brightness
 SHADE_TOLERANCE = 0.9  # natural log of brightness: a curved side is under half as bright
-AGAINST = 0.7  # below 1, because print, glare and cables hide parts of a tube that is there
+AGAINST = 0.7  # below 1, because print and glare on a tube can pass for the table
 PULL_PER_M = 2.5  # toward the last pose, which settles what a partial view leaves open
 SURE, PLAUSIBLE, MOSTLY_HIDDEN = 0.6, 0.35, 0.2
 MOVES = np.array(sorted(product((-1, 0, 1), repeat=3), key=np.count_nonzero), float)
@@ -67,23 +68,25 @@ class TubeFinder:
         clear = best.score > SURE and best.cap > 0.2 > best.spill
         return Sighting(picture.t, best.pose, clear)
 
-    def _matches(self, pixels: Pixels, window: Window) -> list[Map]:
-        """How much each spot looks like the body, and like the cap, from 0 to 1."""
-        colours = self._view.colours(pixels, window) + 8  # keeps the tint of black from being noise
-        total = cv2.transform(colours, np.ones((1, 3)))
-        tint, shade = colours / total[..., None], np.log(total)
-        matches = []
-        for bgr in (self._look.body_bgr, self._look.cap_bgr):
-            wanted = np.array(bgr, np.float32) + 8
-            off_tint = cv2.transform(np.square(tint - wanted / wanted.sum()), np.ones((1, 3)))
-            off_shade = np.square(shade - np.log(wanted.sum()))
-            distance = off_tint / TINT_TOLERANCE**2 + off_shade / SHADE_TOLERANCE**2
-            matches.append(np.clip(1.5 - distance, 0, 1).astype(np.float32))
-        return matches
+    def _matches(self, pixels: Pixels, window: Window, visible: Map) -> list[Map]:
+        """How much each spot looks like the body, the cap and the table, from 0 to 1."""
+        colours = self._view.colours(pixels, window)
+        sample = colours[::8, ::8][visible[::8, ::8] > 0]
+        table = np.median(sample, axis=0) if len(sample) else np.zeros(3)
+        looks = _look_of(colours)
+        wanted = _look_of(np.array([[self._look.body_bgr, self._look.cap_bgr, table]], np.float32))
+        body, cap, bare = (_per_pixel_sum(np.square(looks - look)) for look in wanted[0])
+        # Near the colour, and nearer to it than to the table's.
+        tube = [
+            np.minimum(1.5 - off, 0.5 + (bare - off) / (bare + off + 1e-6)) for off in (body, cap)
+        ]
+        tube = [np.clip(match, 0, 1) for match in tube]
+        return [*tube, np.clip(1.5 - bare, 0, 1) * (1 - np.maximum(*tube))]
 
     def _guesses(self, pixels: Pixels, arm: list[Pose]) -> list[TubePose]:
         """Both directions along each of the largest patches in the body's colour."""
-        body = self._matches(pixels, TABLE)[0] * self._view.visible(arm, TABLE) > 0.5
+        visible = self._view.visible(arm, TABLE)
+        body = self._matches(pixels, TABLE, visible)[0] * visible > 0.5
         _, labels, stats, _ = cv2.connectedComponentsWithStats(body.astype(np.uint8))
         shares = stats[:, cv2.CC_STAT_AREA] * TABLE.cell_m**2 / self._look.length_m
         shares /= self._look.diameter_m
@@ -98,8 +101,9 @@ class TubeFinder:
 
     def _fit(self, pixels: Pixels, arm: list[Pose], start: TubePose, pull_per_m: float) -> Fit:
         window = Window(start.point(0), self._look.length_m + 0.06, cell_m=0.001)
-        visible, matches = self._view.visible(arm, window), self._matches(pixels, window)
-        layers = [(match * (1 + AGAINST) - AGAINST) * visible for match in matches]
+        visible = self._view.visible(arm, window)
+        body, cap, table = (match * visible for match in self._matches(pixels, window, visible))
+        layers = body - AGAINST * (table + cap), cap - AGAINST * (table + body)
         evidence = np.array([cv2.GaussianBlur(layer, (0, 0), 1.5) for layer in layers])
 
         def cells(poses: Vector, outline: Vector) -> tuple[NDArray[np.int_], ...]:
@@ -127,6 +131,17 @@ class TubeFinder:
             TubePose(float(pose[0]), float(pose[1]), wrap(float(pose[2]))),
             score=float(collected.mean()),
             cap=float(collected[self._layer == 1].mean()),
-            visible=float(visible[inside].mean()),
-            spill=float((matches[0] * visible)[around].mean()),
+            visible=float((body + cap + table)[inside].mean()),
+            spill=float(body[around].mean()),
         )
+
+
+def _look_of(colours: Map) -> Map:
+    """Tint and shade, scaled so that a distance of 1 is as far as one surface's colours spread."""
+    colours = colours + 8  # keeps the tint of black from being noise
+    total = _per_pixel_sum(colours)[..., None]
+    return np.dstack([colours / (total * TINT_TOLERANCE), np.log(total) / SHADE_TOLERANCE])
+
+
+def _per_pixel_sum(image: Map) -> Map:
+    return np.asarray(cv2.transform(image, np.ones((1, image.shape[2]))), np.float32)

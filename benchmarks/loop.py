@@ -1,0 +1,100 @@
+"""The control loop as the servos see it, while `robotd eval` thinks and records.
+
+The twin runs in this process and is given to robotd like a real rig, through robotd.toml.
+
+python -m benchmarks.loop outputs/smolvla --runs 3
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import contextmanager, suppress
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from robotd.recording.reader import read_events, read_frames
+from robotd.twin.process import LiveTwin
+
+
+@contextmanager
+def rig(workspace, seed=0, table=True):
+    """A live twin, and a workspace that knows it only as a port, two cameras and calibration."""
+    twin = LiveTwin(seed, workspace)
+    arm = twin.config.arm
+    lines = ["[arm]", f'port = "{arm.port}"', f'calibration = "{arm.calibration}"']
+    lines += [f'table = "{arm.table}"'] if table else []
+    for name, camera in twin.config.cameras.items():
+        lines += [f"[cameras.{name}]", f'source = "{camera.source}"']
+    (workspace / "robotd.toml").write_text("\n".join(lines))
+    thread = threading.Thread(target=twin.serve)
+    thread.start()
+    try:
+        yield twin
+    finally:
+        twin.closing.set()
+        thread.join()
+
+
+def add_policy(workspace, name, checkpoint, units="degrees", more=""):
+    (workspace / "policies").mkdir(exist_ok=True)
+    text = f'checkpoint = "{checkpoint}"\ntask = "pick up the tube"\nunits = "{units}"\n{more}'
+    (workspace / "policies" / f"{name}.toml").write_text(text)
+
+
+def measure(workspace, twin, command):
+    """When each goal arrived, from launch, and the peak memory of each module that ran."""
+    goals, peak_mb = [], {}
+    twin.world.wire.on_goals = lambda: goals.append(time.monotonic())
+    launched = time.monotonic()
+    process = subprocess.Popen(command, cwd=workspace, stdin=subprocess.DEVNULL, stdout=sys.stderr)
+    while process.poll() is None:
+        time.sleep(1)
+        with suppress(psutil.Error, IndexError):
+            for child in psutil.Process(process.pid).children(recursive=True):
+                name, megabytes = child.cmdline()[3], round(child.memory_info().rss / 1e6)
+                peak_mb[name] = max(peak_mb.get(name, 0), megabytes)
+    if process.returncode:
+        sys.exit(f"{command} failed")
+    return np.array(goals) - launched, peak_mb
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkpoint", type=Path)
+    parser.add_argument("options", nargs=argparse.REMAINDER, help="for robotd eval")
+    args = parser.parse_args()
+    sys.setswitchinterval(0.0002)
+    with tempfile.TemporaryDirectory() as folder, rig(workspace := Path(folder)) as twin:
+        add_policy(workspace, "policy", args.checkpoint.resolve())
+        command = [sys.executable, "-m", "robotd", "eval", "policy", "--session", "s"]
+        goals, peak_mb = measure(workspace, twin, command + args.options)
+        runs = sorted(workspace.glob("sessions/s/*.mcap"))
+        frames = [list(read_frames(run)) for run in runs]
+        events = [event for run in runs for event in read_events(run)]
+    intervals_ms = 1000 * np.diff(goals)
+    latencies = [event.data["latency_s"] for event in events if event.kind == "chunk"]
+    driving = [frame for run in frames for frame in run if frame.driver == "policy"]
+    figures = {
+        "seconds": round(goals[-1] - goals[0]),
+        "first_hold_s": round(goals[0], 2),
+        "rate_hz": round(1000 / intervals_ms.mean(), 3),
+        "interval_ms_p50_p99_max": np.percentile(intervals_ms, [50, 99, 100]).round(2).tolist(),
+        "peak_mb": peak_mb,
+        "between_recordings_s": [round(b[0].t - a[-1].t, 2) for a, b in pairwise(frames)],
+        "chunk_s_p50_max": np.percentile(latencies, [50, 100]).round(2).tolist(),
+        "waiting_share": round(np.mean(["waiting" in frame.flags for frame in driving]), 3),
+        "old_picture_share": round(np.mean(["old_picture" in frame.flags for frame in driving]), 3),
+        "results": [event.data for event in events if event.kind == "result"],
+    }
+    print(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    main()
