@@ -48,18 +48,22 @@ def add_policy(workspace, name, checkpoint, units="degrees", more=""):
     (workspace / "policies" / f"{name}.toml").write_text(text)
 
 
+def peak_kb(pid):
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0])
+
+
 def measure(workspace, twin, command):
     """When each goal arrived, from launch, and the peak memory of each module that ran."""
     goals, peak_mb = [], {}
-    twin.world.wire.on_goals = lambda: goals.append(time.monotonic())
+    twin.world.wire.on_goals.append(lambda: goals.append(time.monotonic()))
     launched = time.monotonic()
     process = subprocess.Popen(command, cwd=workspace, stdin=subprocess.DEVNULL, stdout=sys.stderr)
     while process.poll() is None:
-        time.sleep(1)
-        with suppress(psutil.Error, IndexError):
+        time.sleep(5)  # seldom, because looking holds up the twin in this process
+        with suppress(psutil.Error, OSError, IndexError):
             for child in psutil.Process(process.pid).children(recursive=True):
-                name, megabytes = child.cmdline()[3], round(child.memory_info().rss / 1e6)
-                peak_mb[name] = max(peak_mb.get(name, 0), megabytes)
+                name, megabytes = child.cmdline()[3], round(peak_kb(child.pid) / 1000)
+                peak_mb[name] = megabytes
     if process.returncode:
         sys.exit(f"{command} failed")
     return np.array(goals) - launched, peak_mb
@@ -86,6 +90,7 @@ def main():
         "first_hold_s": round(goals[0], 2),
         "rate_hz": round(1000 / intervals_ms.mean(), 3),
         "interval_ms_p50_p99_max": np.percentile(intervals_ms, [50, 99, 100]).round(2).tolist(),
+        "tick_ms_p99": round(1000 * np.percentile(np.diff([f.t for f in frames[0]]), 99), 2),
         "peak_mb": peak_mb,
         "between_recordings_s": [round(b[0].t - a[-1].t, 2) for a, b in pairwise(frames)],
         "chunk_s_p50_max": np.percentile(latencies, [50, 100]).round(2).tolist(),

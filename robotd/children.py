@@ -1,18 +1,17 @@
-"""Child processes that yield the processor to the tick and never outlive their parent."""
+"""Child processes that never outlive their parent."""
 
 import os
 import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from typing import IO
 
 
 def spawn(
     module: str, *arguments: str, output: IO[bytes] | int | None = None
 ) -> subprocess.Popen[bytes]:
-    """In its own session, so that Ctrl-C reaches only the parent, which winds things down.
+    """In its own process group, so that Ctrl-C reaches only the parent, which winds things down.
 
     Its standard input is its lifeline: closing it, or the parent's death, tells it to end.
     """
@@ -21,7 +20,7 @@ def spawn(
         stdin=subprocess.PIPE,
         stdout=output,
         stderr=None if output == subprocess.PIPE else output,
-        start_new_session=True,
+        process_group=0,
     )
 
 
@@ -37,11 +36,3 @@ def when_dismissed(action: Callable[[], object]) -> None:
         action()
 
     threading.Thread(target=watch, daemon=True).start()
-
-
-def yield_to_tick(idle: bool = False) -> None:
-    """Lower the calling thread, and those it starts. An idle one is preempted at once."""
-    os.nice(5)
-    if sys.platform == "linux":
-        with suppress(OSError):
-            os.sched_setscheduler(0, os.SCHED_IDLE if idle else os.SCHED_BATCH, os.sched_param(0))

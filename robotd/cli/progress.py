@@ -22,6 +22,7 @@ MODES = {
     "overlap": "Chunks overlap and blend.",
     "sequential": "Inference is too slow to overlap: the arm holds while the policy thinks.",
 }
+POLL_S = 0.2
 WAITING = ("operator", "stopped", "fault")
 
 
@@ -71,8 +72,8 @@ def _follow(client: Client, spec: SessionSpec, bar: Progress, quiet: bool = Fals
         )
         bar.refresh()
         if not spec.attended:
-            time.sleep(0.1)
-        elif select.select([sys.stdin], [], [], 0.1)[0] and sys.stdin.readline() and waiting:
+            time.sleep(POLL_S)
+        elif select.select([sys.stdin], [], [], POLL_S)[0] and sys.stdin.readline() and waiting:
             try:
                 client.send(Command(op="resume"))
             except RobotdError as error:

@@ -1,5 +1,6 @@
 """The tick's view of the arm: always a reading, and no write that could make it lunge."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -15,8 +16,8 @@ SILENT_TICKS = 3
 
 
 class ArmLink:
-    def __init__(self, bus: ServoBus, geometry: Geometry) -> None:
-        self.bus, self.geometry = bus, geometry
+    def __init__(self, bus: ServoBus, geometry: Geometry, until_write: Callable[[], None]) -> None:
+        self.bus, self.geometry, self._until_write = bus, geometry, until_write
         self.reading, goal = bus.attach()
         self.limiter = Limiter(geometry, goal)
         self.misses = 0
@@ -38,6 +39,7 @@ class ArmLink:
         blocked = np.array([Alarm.OVERLOAD in alarms for alarms in self.reading.alarms])
         blocked[GRIPPER] = False
         limited = self.limiter.limit(np.where(blocked, self.reading.pose, requested))
+        self._until_write()
         with suppress(BusError):  # the next read reports it
             self.bus.write(limited.goal)
         return limited

@@ -40,3 +40,6 @@ class LockstepStation(Station):
         self._ticks += 1
         self.world.advance_to(self._ticks * TICK_S)
         return self._ticks * TICK_S, False
+
+    def until_write(self) -> None:
+        """No time passes within a tick."""

@@ -37,6 +37,8 @@ from robotd.workspace.files import read
 from robotd.workspace.rig import Rig
 
 WAKE_EARLY_S = 0.002  # socket waits are coarse, so the last stretch is slept
+# Reading and deciding take 1 to 6 ms. Writing at a fixed time after that keeps the goals even.
+WRITE_AFTER_S = 0.007
 
 
 class Station(ABC):
@@ -52,6 +54,10 @@ class Station(ABC):
     @abstractmethod
     def next_tick(self, serve: Callable[[float], None]) -> tuple[float, bool]:
         """Spend the time until the next tick in `serve`. Returns its time, and if it is late."""
+
+    @abstractmethod
+    def until_write(self) -> None:
+        """Wait for the moment within the tick at which its goal is sent."""
 
     def controller(self, sink: Sink, settings: Settings) -> Controller:
         """Attaches to the arm."""
@@ -70,7 +76,12 @@ class Station(ABC):
         supervisor = Supervisor(geometry, rig, self.thinker, watcher, twin)
         journal = Journal(sink, calibration, rig, twin, self.lockstep)
         return Controller(
-            ArmLink(self.bus, geometry), self.cameras, eyes, supervisor, journal, settings
+            ArmLink(self.bus, geometry, self.until_write),
+            self.cameras,
+            eyes,
+            supervisor,
+            journal,
+            settings,
         )
 
     def start(self, spec: SessionSpec, controller: Controller, workspace: Path) -> None:
@@ -118,6 +129,7 @@ class LiveStation(Station):
         self.thinker = WorkerThinker(Endpoints.of(workspace.root))
         stack.callback(self.thinker.unload)
         self._due: float | None = None
+        self._write_at = 0.0
 
     def next_tick(self, serve: Callable[[float], None]) -> tuple[float, bool]:
         due = time.monotonic() if self._due is None else self._due
@@ -128,8 +140,12 @@ class LiveStation(Station):
         now = time.monotonic()
         late = now - due > TICK_S / 2
         # Missed ticks are skipped: a burst of goals would be a jerk.
-        self._due = (now if late else due) + TICK_S
+        start = now if late else due
+        self._due, self._write_at = start + TICK_S, start + WRITE_AFTER_S
         return now, late
+
+    def until_write(self) -> None:
+        time.sleep(max(0.0, self._write_at - time.monotonic()))
 
     def _start_twin(self, workspace: Workspace, seed: int, stack: ExitStack) -> Config:
         arguments = str(seed), str(workspace.root)

@@ -12,7 +12,10 @@ from robotd.vision.pictures import Taken
 
 
 def main(address: str) -> None:
-    children.yield_to_tick(idle=True)
+    # Only an idle-class thread gives way at once when the tick wakes; a nice one takes up to 4 ms.
+    os.nice(10)
+    if sys.platform == "linux":
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     children.when_dismissed(lambda: os._exit(0))
     socket = zmq.Context().socket(zmq.DEALER)
     socket.bind(address)

@@ -49,7 +49,6 @@ def _answer(socket: zmq.Socket[bytes], index: bytes, problem: str) -> None:
 
 
 def main(address: str, recover_in: str | None = None) -> None:
-    children.yield_to_tick()
     children.when_dismissed((dismissed := threading.Event()).set)
     with zmq.Context() as context, context.socket(zmq.DEALER) as socket:
         socket.linger = 500

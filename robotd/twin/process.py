@@ -25,6 +25,8 @@ from robotd.twin.world import DRIVE_S, World
 from robotd.vision.pictures import encode
 from robotd.workspace.config import ArmConfig, CameraConfig, Config
 
+SHUTTER_SLACK_S = 0.004
+
 
 class LiveTwin:
     """Writes its calibration under `workspace`; `config` describes it like any other rig."""
@@ -33,6 +35,8 @@ class LiveTwin:
         self.world = World(Variation.draw(seed))
         self.closing = threading.Event()
         self.chores: list[Callable[[], None]] = []  # run between two steps of physics
+        self._ticked = threading.Event()
+        self.world.wire.on_goals.append(self._ticked.set)
         self._master, self._slave = os.openpty()
         tty.setraw(self._slave)
         os.set_blocking(self._master, False)
@@ -47,7 +51,7 @@ class LiveTwin:
         sources = {name: CameraConfig(source=endpoints.address(f"twin-{name}")) for name in NAMES}
         self.config = Config(arm=arm, cameras=sources)
         Path(arm.calibration).write_text(self.world.calibration.model_dump_json(indent=4))
-        self._filmer = ThreadPoolExecutor(1, initializer=children.yield_to_tick)
+        self._filmer = ThreadPoolExecutor(1)
         self._renderer = self._filmer.submit(Renderer, self.world).result()
         rig = self._filmer.submit(survey, self.world, self._renderer).result()
         Path(arm.table).write_text(rig.model_dump_json(indent=4))
@@ -58,8 +62,9 @@ class LiveTwin:
         started = advanced = time.monotonic()
         while not self.closing.is_set() and not filming.done():
             if select.select([self._master], [], [], DRIVE_S)[0]:
-                with suppress(BlockingIOError):  # nobody reads the replies
-                    os.write(self._master, self.world.wire.feed(os.read(self._master, 4096)))
+                if replies := self.world.wire.feed(os.read(self._master, 4096)):
+                    with suppress(BlockingIOError):  # nobody reads them
+                        os.write(self._master, replies)
                 if time.monotonic() - advanced < 2 * DRIVE_S:
                     continue  # physics does not keep the next packet of a tick waiting
             while self.chores:
@@ -79,8 +84,12 @@ class LiveTwin:
                 socket.linger, socket.sndhwm = 0, 2
                 socket.bind(str(self.config.cameras[name].source))
             due = time.monotonic()
-            while not self.closing.wait(max(0.0, due - time.monotonic())):
-                due = max(due + TICK_S, time.monotonic())
+            while not self.closing.is_set():
+                # Real cameras cost the host no processor time, so these render just after a tick.
+                time.sleep(max(0.0, due - SHUTTER_SLACK_S - time.monotonic()))
+                self._ticked.clear()
+                self._ticked.wait(2 * SHUTTER_SLACK_S)
+                due = time.monotonic() + TICK_S
                 for name, socket in sockets.items():
                     socket.send(encode(self._renderer.render(name, self._qpos, due)))
 

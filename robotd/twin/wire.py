@@ -20,7 +20,7 @@ HEADER = b"\xff\xff"
 class Wire:
     def __init__(self, servos: list[Servo]) -> None:
         self.servos = servos
-        self.on_goals: Callable[[], None] = lambda: None  # a probe at the far end of the bus
+        self.on_goals: list[Callable[[], None]] = []  # probes at the far end of the bus
         self._pending = bytearray()
 
     def feed(self, data: bytes) -> bytes:
@@ -59,7 +59,8 @@ class Wire:
                 if rest[start] in by_id:
                     by_id[rest[start]].write(address, rest[start + 1 : start + 1 + size])
             if address == reg.GOAL.address:
-                self.on_goals()
+                for probe in self.on_goals:
+                    probe()
         return b""
 
 

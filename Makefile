@@ -1,0 +1,23 @@
+.PHONY: demo inference test pins
+BIN := .venv/bin
+
+demo:
+	@scripts/setup.sh
+	$(BIN)/robotd demo
+
+# Adds LeRobot and torch, for real checkpoints.
+inference:
+	@scripts/setup.sh inference
+
+test:
+	@scripts/setup.sh inference,dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+# After changing the dependencies in pyproject.toml.
+pins:
+	@scripts/setup.sh
+	PATH="$$PATH:.tools/bin" uv pip compile --quiet --universal --all-extras --no-header \
+		--no-annotate --python-version 3.12 pyproject.toml -o constraints.txt
