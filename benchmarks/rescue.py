@@ -51,12 +51,12 @@ class Truth:
 class Bench:
     """The daemon's controller on a lockstep twin, with the truth noted beside each frame."""
 
-    def __init__(self, seed, stack, settings=None, edit_rig=None):
+    def __init__(self, seed, stack, settings=None, edit_rig=None, sink=None):
         self.station = LockstepStation(seed, stack)
         if edit_rig:
             self.station.rig = edit_rig(self.station.rig)
         self.world, self.log, self.truth = self.station.world, Memory(), []
-        self.controller = self.station.controller(self.log, settings or Settings())
+        self.controller = self.station.controller(sink or self.log, settings or Settings())
         self.supervisor = self.controller.supervisor
         self._seed = seed
 

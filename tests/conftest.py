@@ -1,0 +1,70 @@
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import hypothesis
+import numpy as np
+import pytest
+
+from robotd.arm.geometry import Geometry, Mounting
+from robotd.motion.driver import Senses
+from robotd.protocol import TICK_S
+from robotd.protocol.settings import Settings
+from robotd.twin.variation import Variation
+from robotd.twin.world import World
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, max_examples=80, deadline=None, database=None
+)
+hypothesis.settings.load_profile("seeded")
+
+CALIBRATION = World(Variation.draw(0)).calibration
+GEOMETRY = Geometry(CALIBRATION, Mounting())
+RAISED = np.array([0.0, -20.0, 20.0, 60.0, 0.0, 30.0])
+ROBOTD = [sys.executable, "-m", "robotd"]
+
+
+@pytest.fixture
+def real():
+    """Files from other people's arms, which are not part of the repository."""
+    folder = Path(__file__).parents[2] / "shared" / "real"
+    if not folder.is_dir():
+        pytest.skip("no real files beside the checkout")
+    return folder
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+def senses(tick, action=RAISED, state=None, holding=False):
+    state = action if state is None else state
+    return Senses(tick, tick * TICK_S, state, action, holding, {}, None, Settings())
+
+
+def robotd(folder, *arguments, fails=False):
+    """Its standard output, or if it is meant to fail its standard error."""
+    done = subprocess.run(
+        [*ROBOTD, *map(str, arguments)],
+        cwd=folder,
+        capture_output=True,
+        text=True,
+        stdin=subprocess.DEVNULL,
+        timeout=400,
+    )
+    assert bool(done.returncode) == fails, done.stderr
+    assert "Traceback" not in done.stderr
+    return done.stderr if fails else done.stdout
+
+
+def eventually(condition, what="condition"):
+    """The limit only ends a test that hangs."""
+    for _ in range(2400):
+        if found := condition():
+            return found
+        time.sleep(0.05)
+    pytest.fail(f"never happened: {what}")

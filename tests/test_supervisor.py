@@ -1,0 +1,110 @@
+"""Stops and faults in mid-run, in lockstep."""
+
+import numpy as np
+import pytest
+
+from benchmarks.rescue import Bench
+from robotd.arm import registers as reg
+from robotd.arm.registers import Alarm
+from robotd.control.session import Session
+from robotd.protocol.sessions import PolicySpec, RunResult, SessionSpec
+from tests.conftest import RAISED
+
+
+@pytest.fixture
+def bench(stack):
+    """One second into its first run."""
+    bench = Bench(1, stack)
+    bench.session = bench.start(attended=True)
+    bench.until(lambda: bench.supervisor.phase == "policy")
+    wait(bench, 1)
+    return bench
+
+
+def wait(bench, seconds):
+    return [bench.tick() for _ in range(round(30 * seconds))]
+
+
+def outcomes(bench):
+    return [result.outcome for result in bench.session.results]
+
+
+def test_stop_holds_from_the_next_tick_and_the_run_is_repeated_after_resume(bench):
+    last = bench.log.frames[-1].action
+    bench.supervisor.fire("stop")
+    assert all(frame.action == last and frame.driver == "system" for frame in wait(bench, 6))
+    bench.supervisor.fire("resume")
+    bench.until(lambda: not bench.session.active)
+    assert outcomes(bench) == ["aborted", "stall"]
+
+
+def test_one_lost_reply_is_flagged_and_the_run_goes_on(bench):
+    gripper = bench.world.wire.servos.pop()
+    assert "bus_miss" in bench.tick().flags
+    bench.world.wire.servos.append(gripper)
+    assert bench.tick().phase == "policy"
+
+
+def test_a_silent_bus_is_a_fault_not_a_stall_and_passes_by_itself(bench):
+    servos, bench.world.wire.servos = bench.world.wire.servos, []
+    bench.world.advance_to, advance = lambda _: None, bench.world.advance_to
+    assert "not_sent" in wait(bench, 4.5)[-1].flags
+    bench.world.wire.servos, bench.world.advance_to = servos, advance
+    bench.until(lambda: not bench.session.active)
+    assert outcomes(bench) == ["fault", "stall"]
+    assert "does not answer" in bench.session.results[0].reason
+
+
+def test_a_limp_arm_is_not_yanked_back_to_its_old_goal(bench):
+    for servo in bench.world.wire.servos:
+        servo[reg.TORQUE_ENABLE] = 0
+    wait(bench, 8)
+    assert not any(servo[reg.TORQUE_ENABLE] for servo in bench.world.wire.servos)
+    assert (bench.supervisor.phase, outcomes(bench)) == ("fault", ["fault"])
+    fallen = bench.controller.arm.reading.pose
+    bench.controller.arm.reattach()
+    assert bench.tick().action == pytest.approx(fallen, abs=0.3)
+
+
+def test_a_frozen_camera_is_a_fault_before_the_policy_acts_on_it_for_long(bench):
+    bench.station.cameras["wrist"].expose = lambda _: None
+    assert sum(frame.driver == "policy" for frame in wait(bench, 2)) <= 10
+    assert "Camera wrist" in bench.supervisor.message
+
+
+def test_an_overheated_servo_is_named_and_the_fault_outlasts_the_heat(bench):
+    bench.world.wire.servos[1][reg.STATUS] = Alarm.HEAT
+    wait(bench, 0.2)
+    bench.world.wire.servos[1][reg.STATUS] = 0
+    assert wait(bench, 2)[-1].phase == "fault"
+    assert "shoulder_lift is overheated" in bench.supervisor.message
+
+
+def test_the_grippers_overload_bit_is_no_fault(bench):
+    bench.controller.settings = bench.controller.settings.changed({"grip.squeeze": 8})
+    bench.until(lambda: not bench.session.active)
+    assert any("grip_overload" in frame.flags for frame in bench.log.frames)
+    assert (outcomes(bench), bench.session.results[0].finished_by) == (["stall"], "expert")
+
+
+def test_quitting_with_the_tube_up_lays_it_down_and_parks(bench):
+    bench.until(lambda: bench.world.tube_height_m() > 0.05)
+    bench.supervisor.quit()
+    bench.until(lambda: bench.supervisor.phase == "off")
+    assert all(truth.touching or truth.height_m < 0.005 for truth in bench.truth)
+    assert bench.log.frames[-1].state == pytest.approx(bench.station.rig.park, abs=3)
+    assert (bench.supervisor.parked, outcomes(bench)) == (True, ["aborted"])
+
+
+def test_each_round_runs_every_policy_once_in_a_seeded_order():
+    def order(seed):
+        policies = [PolicySpec(name=name) for name in "abc"]
+        session = Session(SessionSpec(name="s", policies=policies, runs=6, seed=seed), RAISED)
+        names = []
+        while not session.complete:
+            names.append(session.next_policy().name)
+            session.add(RunResult.model_construct(outcome="stall"))
+        return names
+
+    assert all(sorted(each) == list("abc") for each in np.reshape(order(1), (6, 3)))
+    assert order(1) == order(1) != order(2)
