@@ -1,10 +1,11 @@
-"""The watcher, on made-up policies and replayed over LeRobot datasets.
+"""The watcher, replayed over LeRobot datasets.
 
 python -m benchmarks.watcher DATASET...
 """
 
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,13 @@ from robotd.protocol import TICK_S
 from robotd.protocol.settings import WatcherSettings
 
 
+class Firing(NamedTuple):
+    episode: int
+    frame: int
+    place: str
+    band: float  # the widest range of any raw joint over the 4 s before
+
+
 def stalled_frames(states):
     watcher, settings = Watcher(), WatcherSettings()
     samples = (Sample(1, i * TICK_S, state, settings) for i, state in enumerate(states))
@@ -21,21 +29,21 @@ def stalled_frames(states):
 
 
 def replay(dataset):
-    """For each episode in which it fires, where: at the idle start or end, or in mid-task."""
+    """Each time it fires: the episode, the frame, where in the task, and how still the arm was."""
     table = pd.concat(pd.read_parquet(path) for path in sorted(dataset.glob("data/*/*.parquet")))
-    found = {}
+    found = []
     for episode, rows in table.sort_values("frame_index").groupby("episode_index"):
         states = np.stack(rows["observation.state"]).astype(float)
-        # The task lasts from when the arm leaves its first pose until it reaches its last.
-        begins = np.argmax(np.abs(states - states[0]).max(axis=1) > 6)
-        ends = len(states) - np.argmax(np.abs(states - states[-1]).max(axis=1)[::-1] > 6)
-        for frame in stalled_frames(states):
-            place = "start" if frame <= begins else "end" if frame >= ends else "mid-task"
-            found.setdefault(int(episode), set()).add(place)
+        stalled = set(stalled_frames(states))
+        for frame in sorted(each for each in stalled if each - 1 not in stalled):
+            before, after = (np.ptp(part, axis=0).max() for part in np.split(states, [frame]))
+            place = "start" if before < 6 else "end" if after < 6 else "mid-task"
+            band = float(np.ptp(states[frame - 120 : frame + 1], axis=0).max())
+            found.append(Firing(int(episode), frame, place, round(band, 2)))
     return found
 
 
 if __name__ == "__main__":
     for folder in map(Path, sys.argv[1:]):
         if any(folder.glob("data/*/*.parquet")):
-            print(folder.name, replay(folder))
+            print(folder.name, *replay(folder), sep="\n  ")

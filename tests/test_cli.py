@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -138,9 +139,18 @@ def test_a_checkpoint_on_an_unmeasured_arm(tmp_path):
         assert all(servo[reg.TORQUE_ENABLE] for servo in servos)  # it knows no place to let go
 
 
+def test_a_table_calibration_from_another_arm_is_refused(tmp_path):
+    with rig(tmp_path) as twin:
+        table = json.loads((path := Path(twin.config.arm.table)).read_text())
+        table["servos"]["elbow_flex"]["homing_offset"] += 1
+        path.write_text(json.dumps(table))
+        assert "another servo calibration" in robotd(tmp_path, "run", fails=True)
+
+
 def test_ctrl_c_keeps_the_run_and_parks(tmp_path, stack):
     with rig(tmp_path) as twin:
         session = start(stack, tmp_path, "eval", "practice", "--session=s")
+        assert "drives a real arm" in robotd(tmp_path, "demo", fails=True)
         reaches(tmp_path, "policy")
         session.send_signal(signal.SIGINT)
         assert "aborted" in session.communicate(timeout=100)[0]

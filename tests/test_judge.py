@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from robotd.arm.grip import GripSense
-from robotd.control.judge import score
+from robotd.control.judge import Judge, score
 from robotd.control.run import Run
 from robotd.control.sidecar import Sidecar
 from robotd.control.watcher import Watcher
@@ -12,7 +12,9 @@ from tests.conftest import GEOMETRY, RAISED, senses
 
 def play(*legs, blocked_at=0.0, timeout_s=30):
     """Judge a policy that moves through (seconds, height, gripper) legs. None is a wait."""
-    run = Run(1, 1, PolicySpec(name="p"), timeout_s, GEOMETRY, Sidecar(Watcher().observe, 1))
+    run = Run(
+        1, 1, PolicySpec(name="p"), timeout_s, Judge(GEOMETRY, None), Sidecar(Watcher().observe, 1)
+    )
     grip, at, tick = GripSense(GEOMETRY.gripper_closed), np.array([0.15, 30.0]), 0
     for seconds, *end in legs:
         waiting = end == [None]
@@ -21,8 +23,8 @@ def play(*legs, blocked_at=0.0, timeout_s=30):
             action[5] = gripper
             state = np.append(action[:5], max(gripper, blocked_at, 1.5))
             now = senses(tick := tick + 1, action, state, grip.update(state, action))
-            if outcome := run.judge_policy(now, waiting):
-                return run.result(outcome, twin=False, tries=0, reason="")
+            if run.judge_policy(now, waiting):
+                return run.result(None, twin=False, tries=0, reason="")
     return None
 
 
@@ -56,6 +58,20 @@ def test_a_tube_lifted_too_little_or_too_briefly_is_no_success():
 
 def test_a_policy_that_closes_its_jaws_in_the_air_has_not_missed():
     assert play((1, 0.1, 30), (1, 0.1, 0), (1, 0.18, 0), (9, 0.18, 0)).outcome == "stall"
+
+
+def test_narrowing_the_jaws_is_not_closing_them():
+    shaped = (0.5, 0.15, 50), (0.5, 0.1, 24), (1, 0.035, 24), (0.1, 0.005, 24)
+    assert play(*shaped, (9, 0.005, 24)).hover_s == pytest.approx(4.1, abs=0.2)
+    backing_off = (1, 0.005, 50), (0.3, 0.005, 43), (1, 0.09, 43), (9, 0.09, 43)
+    assert play(*REACH, *backing_off).outcome == "stall"
+
+
+def test_stiff_jaws_that_stop_short_both_ways_hold_nothing():
+    grip, held = GripSense(1.5), []
+    for command, position in [(30, 28.8)] * 20 + [(15, 16.2)] * 20 + [(12, 16.2)] * 20:
+        held.append(grip.update(np.full(6, position), np.full(6, command)))
+    assert (any(held[:40]), held[-1]) == (False, True)
 
 
 def test_waiting_for_inference_counts_toward_no_timer():

@@ -60,6 +60,7 @@ def test_a_file_that_was_cut_off_is_recovered_and_counts_for_nobody(
     RunWriter(path).finish()
     assert 21 <= len(list(read_frames(path))) == pictures(path, "/camera/wrist") <= 31
     assert read_result(path).outcome == "aborted"
+    assert Path(f"{path}.damaged").exists() == (lost_bytes > 1)
     assert build_report(path.parent).policies[0].runs == 0
 
 

@@ -8,6 +8,7 @@ from robotd.arm import registers as reg
 from robotd.arm.registers import Alarm
 from robotd.control.session import Session
 from robotd.protocol.sessions import PolicySpec, RunResult, SessionSpec
+from robotd.vision.tube import TubePose
 from tests.conftest import RAISED
 
 
@@ -35,7 +36,7 @@ def test_stop_holds_from_the_next_tick_and_the_run_is_repeated_after_resume(benc
     assert all(frame.action == last and frame.driver == "system" for frame in wait(bench, 6))
     bench.supervisor.fire("resume")
     bench.until(lambda: not bench.session.active)
-    assert outcomes(bench) == ["aborted", "stall"]
+    assert outcomes(bench) == ["aborted", "success"]
 
 
 def test_one_lost_reply_is_flagged_and_the_run_goes_on(bench):
@@ -47,11 +48,11 @@ def test_one_lost_reply_is_flagged_and_the_run_goes_on(bench):
 
 def test_a_silent_bus_is_a_fault_not_a_stall_and_passes_by_itself(bench):
     servos, bench.world.wire.servos = bench.world.wire.servos, []
-    bench.world.advance_to, advance = lambda _: None, bench.world.advance_to
     assert "not_sent" in wait(bench, 4.5)[-1].flags
-    bench.world.wire.servos, bench.world.advance_to = servos, advance
+    assert not bench.supervisor.needs_resume
+    bench.world.wire.servos = servos
     bench.until(lambda: not bench.session.active)
-    assert outcomes(bench) == ["fault", "stall"]
+    assert outcomes(bench) == ["fault", "success"]
     assert "does not answer" in bench.session.results[0].reason
 
 
@@ -80,11 +81,47 @@ def test_an_overheated_servo_is_named_and_the_fault_outlasts_the_heat(bench):
     assert "shoulder_lift is overheated" in bench.supervisor.message
 
 
+def test_a_servo_that_restarted_between_two_reads_is_noticed(bench):
+    bench.world.servos[2][reg.ACCELERATION] = 0
+    assert bench.tick().phase == "fault"
+    assert bench.supervisor.needs_resume
+    assert "elbow_flex" in bench.supervisor.message
+
+
+def test_a_blocked_joint_stops_pushing_even_while_stopped(bench):
+    bench.world.model.joint("shoulder_pan").damping = 1e4
+    bench.supervisor.fire("stop")
+    bench.controller.arm.limiter.restart(bench.controller.arm.reading.pose + 14 * np.eye(6)[0])
+    frames = wait(bench, 3)
+    assert abs(frames[10].load[0]) > 0.6
+    assert abs(frames[-1].load[0]) < 0.16
+
+
+def test_an_overload_bit_that_stays_set_does_not_let_the_arm_sink(bench):
+    bench.world.servos[2]._protect = lambda demand, *_: min(demand, 200)
+    bench.world.servos[2][reg.STATUS] = Alarm.OVERLOAD
+    frames = wait(bench, 4)
+    assert "elbow_flex is overloaded" in bench.supervisor.message
+    assert frames[-1].state == pytest.approx(frames[20].state, abs=0.3)
+
+
+def test_a_tube_outside_the_area_is_no_run_and_cancelling_then_moves_nothing(stack):
+    bench = Bench(1, stack)
+    bench.world.place_tube(TubePose(0.34, 0, 1.5))
+    session = bench.start()
+    bench.until(lambda: bench.supervisor.phase == "operator")
+    assert "outside the test area" in bench.supervisor.message
+    bench.supervisor.cancel("Ctrl-C")
+    bench.tick()
+    bench.supervisor.quit()
+    assert (bench.supervisor.phase, bench.supervisor.parked, session.results) == ("off", False, [])
+
+
 def test_the_grippers_overload_bit_is_no_fault(bench):
     bench.controller.settings = bench.controller.settings.changed({"grip.squeeze": 8})
     bench.until(lambda: not bench.session.active)
     assert any("grip_overload" in frame.flags for frame in bench.log.frames)
-    assert (outcomes(bench), bench.session.results[0].finished_by) == (["stall"], "expert")
+    assert (outcomes(bench), bench.session.results[0].finished_by) == (["empty_grip"], "expert")
 
 
 def test_quitting_with_the_tube_up_lays_it_down_and_parks(bench):
@@ -93,7 +130,8 @@ def test_quitting_with_the_tube_up_lays_it_down_and_parks(bench):
     bench.until(lambda: bench.supervisor.phase == "off")
     assert all(truth.touching or truth.height_m < 0.005 for truth in bench.truth)
     assert bench.log.frames[-1].state == pytest.approx(bench.station.rig.park, abs=3)
-    assert (bench.supervisor.parked, outcomes(bench)) == (True, ["aborted"])
+    assert (bench.supervisor.parked, outcomes(bench)) == (True, ["empty_grip"])
+    assert bench.session.results[0].interrupted
 
 
 def test_each_round_runs_every_policy_once_in_a_seeded_order():

@@ -53,6 +53,7 @@ class Reading:
     temperature_c: list[int]
     alarms: list[Alarm]
     powered: list[bool]
+    acceleration: list[int]  # a setting that a restart of the servo wipes
     goal: Pose
 
 
@@ -80,7 +81,7 @@ class ServoBus:
         for joint, powered in enumerate(reading.powered):
             if not powered:
                 self._set(joint, reg.TORQUE_ENABLE, 1)
-        return reading, goal
+        return _insist(lambda: self.read(SETUP_BUDGET_S)), goal
 
     def read(self, budget_s: float = TICK_BUDGET_S) -> Reading:
         blocks = self._sync_read(BLOCK_START, BLOCK_SIZE, budget_s)
@@ -94,6 +95,7 @@ class ServoBus:
             temperature_c=column(reg.TEMPERATURE),
             alarms=[Alarm(bits) for bits in column(reg.STATUS)],
             powered=[bool(flag) for flag in column(reg.TORQUE_ENABLE)],
+            acceleration=column(reg.ACCELERATION),
             goal=self.calibration.from_ticks(column(reg.GOAL)),
         )
 

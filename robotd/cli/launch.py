@@ -18,9 +18,9 @@ from robotd.protocol.endpoints import Endpoints
 def daemon_for(root: Path, mode: str, seed: int) -> Iterator[Client]:
     client = Client(root)
     if client.running():
-        if mode == "lockstep" or (mode == "twin" and not client.send(Command(op="status")).twin):
-            raise RobotdError("Another kind of daemon runs here. End it, or use another folder.")
-        yield client
+        if mode == "lockstep":
+            raise RobotdError("A daemon runs here in real time. End it, or use another folder.")
+        yield _checked(client, mode)
         return
     log = Endpoints.of(root).log
     with log.open("wb") as output:
@@ -29,7 +29,7 @@ def daemon_for(root: Path, mode: str, seed: int) -> Iterator[Client]:
         while not client.running() and daemon.poll() is None:
             time.sleep(0.02)
         if daemon.returncode is None:
-            yield client
+            yield _checked(client, mode)
     finally:
         children.dismiss(daemon)
         # Another Ctrl-C makes it hold where it is rather than park.
@@ -43,3 +43,10 @@ def daemon_for(root: Path, mode: str, seed: int) -> Iterator[Client]:
             raise RobotdError(f"The daemon died; the servos keep their last goal. See {log}.")
         if mode == "arm":
             print(last_words, file=sys.stderr)
+
+
+def _checked(client: Client, mode: str) -> Client:
+    """Whoever answers may have been started by someone else."""
+    if mode != "arm" and not client.send(Command(op="status")).twin:
+        raise RobotdError("The daemon here drives a real arm. End it, or use another folder.")
+    return client

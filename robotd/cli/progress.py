@@ -23,7 +23,6 @@ MODES = {
     "sequential": "Inference is too slow to overlap: the arm holds while the policy thinks.",
 }
 POLL_S = 0.2
-WAITING = ("operator", "stopped", "fault")
 
 
 def follow(client: Client, spec: SessionSpec) -> str | None:
@@ -58,11 +57,9 @@ def _follow(client: Client, spec: SessionSpec, bar: Progress, quiet: bool = Fals
         for result in session.results:
             bar.console.print(_line(result))
         shown += len(session.results)
-        waiting = status.phase in WAITING and session.active
-        if waiting and status.message != said:
-            how = "Press Enter" if spec.attended else "Run `robotd resume`"
-            bar.console.print(f"{status.message} {how} to go on.")
-        said = status.message if waiting else ""
+        if (advice := _advice(status, spec) if session.active else "") not in ("", said):
+            bar.console.print(advice)
+        said = advice
         if not (session.active or session.results):
             if session.assists and status.twin:
                 bar.console.print(f"The twin had to put the tube back {session.assists} times.")
@@ -73,7 +70,7 @@ def _follow(client: Client, spec: SessionSpec, bar: Progress, quiet: bool = Fals
         bar.refresh()
         if not spec.attended:
             time.sleep(POLL_S)
-        elif select.select([sys.stdin], [], [], POLL_S)[0] and sys.stdin.readline() and waiting:
+        elif _entered() and status.needs_resume:
             try:
                 client.send(Command(op="resume"))
             except RobotdError as error:
@@ -87,6 +84,20 @@ def _wait_until_saved(client: Client, status: Status) -> str | None:
         time.sleep(0.05)
         status = client.send(Command(op="status"))
     return f"The last run is not saved yet. {status.message}"
+
+
+def _entered() -> bool:
+    """Reads the line in any case, so that an early Enter cannot answer a later prompt."""
+    return bool(select.select([sys.stdin], [], [], POLL_S)[0] and sys.stdin.readline())
+
+
+def _advice(status: Status, spec: SessionSpec) -> str:
+    if status.needs_resume:
+        how = "press Enter" if spec.attended else "run `robotd resume`"
+        return f"{status.message} To go on, stand clear and {how}."
+    if status.phase == "fault":
+        return "Keep clear: the arm goes on by itself if this fault passes soon."
+    return ""
 
 
 def _doing(status: Status) -> str:

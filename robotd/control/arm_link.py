@@ -5,23 +5,23 @@ from contextlib import suppress
 
 import numpy as np
 
-from robotd.arm import GRIPPER, Pose
+from robotd.arm import Pose
 from robotd.arm.bus import BusError, ServoBus
 from robotd.arm.geometry import Geometry
 from robotd.arm.limiter import Limited, Limiter
-from robotd.arm.registers import Alarm
-from robotd.control.faults import Fault, ServoMonitor
+from robotd.control.faults import LIMP, Fault, ServoMonitor
+from robotd.protocol import JOINTS
 
 SILENT_TICKS = 3
+CARRYING_DEG = 3.0  # the standing error that still carries the arm's weight
 
 
 class ArmLink:
     def __init__(self, bus: ServoBus, geometry: Geometry, until_write: Callable[[], None]) -> None:
         self.bus, self.geometry, self._until_write = bus, geometry, until_write
-        self.reading, goal = bus.attach()
-        self.limiter = Limiter(geometry, goal)
         self.misses = 0
         self._monitor = ServoMonitor()
+        self._attach()
 
     def read(self) -> Fault | None:
         """Refresh `reading`; after a lost reply it keeps the last one."""
@@ -30,15 +30,21 @@ class ArmLink:
         except BusError as error:
             self.misses += 1
             return Fault(str(error)) if self.misses >= SILENT_TICKS else None
-        return self._monitor.check(self.reading)
+        fault = self._monitor.check(self.reading)
+        # Set once. A goal that went on following the position would let the joint sink.
+        for joint in self._monitor.newly_blocked:
+            push = self.limiter.goal[joint] - self.reading.pose[joint]
+            self._relief[joint] = self.reading.pose[joint] + push.clip(-CARRYING_DEG, CARRYING_DEG)
+        return Fault(LIMP.format(limp[0]), latches=True) if (limp := self._limp()) else fault
 
     def write(self, requested: Pose) -> Limited:
         # A goal turns torque on. A servo that may have restarted, and fallen, would lunge to it.
-        if self.misses >= SILENT_TICKS or not all(self.reading.powered):
+        if self.misses >= SILENT_TICKS or self._limp():
+            self.limiter.restart(self.limiter.goal)
             return Limited(self.limiter.goal, ["not_sent"])
-        blocked = np.array([Alarm.OVERLOAD in alarms for alarms in self.reading.alarms])
-        blocked[GRIPPER] = False
-        limited = self.limiter.limit(np.where(blocked, self.reading.pose, requested))
+        limited = self.limiter.limit(np.where(np.isnan(self._relief), requested, self._relief))
+        if "speed" not in limited.flags:
+            self._relief[:] = np.nan
         self._until_write()
         with suppress(BusError):  # the next read reports it
             self.bus.write(limited.goal)
@@ -46,6 +52,16 @@ class ArmLink:
 
     def reattach(self) -> None:
         """Power limp joints where they are now."""
-        if not all(self.reading.powered):
-            self.reading, goal = self.bus.attach()
-            self.limiter.restart(goal)
+        if self._limp():
+            self._attach()
+
+    def _attach(self) -> None:
+        self.reading, goal = self.bus.attach()
+        self._tuning = self.reading.acceleration
+        self.limiter = Limiter(self.geometry, goal)
+        self._relief = np.full(len(JOINTS), np.nan)
+
+    def _limp(self) -> list[str]:
+        """A goal may have powered a restarted servo again, but its tuning is then gone."""
+        kept = np.equal(self.reading.acceleration, self._tuning) & self.reading.powered
+        return [JOINTS[joint] for joint in np.flatnonzero(~kept)]

@@ -44,18 +44,18 @@ class Controller:
         self.journal, self.settings = journal, settings
         self.ticks = 0
         self.flagged: Counter[str] = Counter()
-        self.fault: Fault | None = None
+        self.session_fault: Fault | None = None
         self._eyes = eyes
         self._grip = GripSense(arm.geometry.gripper_closed)
         self._recent: deque[Pose] = deque(maxlen=PICTURE_DELAY_TICKS)
         self._tube: Sighting | None = None
 
     def tick(self, t: float, late: bool = False) -> Frame:
-        self.fault = self.arm.read()
+        arm_fault = self.arm.read()
         senses = self._sense(t)
-        self.fault = self.fault or self._session_fault(senses)
+        self.session_fault = self._session_fault(senses)
         ready = len(senses.pictures) == len(self.cameras)
-        step = self.supervisor.step(senses, self.fault, ready)
+        step = self.supervisor.step(senses, arm_fault or self.session_fault, ready)
         sent = self.arm.write(step.goal)
 
         raised = {

@@ -1,11 +1,14 @@
 """The judge: was the tube lifted, did the jaws come up empty, and how long did they hover?"""
 
+from collections import deque
 from typing import Literal
 
 import numpy as np
 
 from robotd.arm import GRIPPER, Pose, Vector
 from robotd.arm.geometry import Geometry
+from robotd.protocol import TICK_HZ
+from robotd.vision.tube import TubeLook
 
 LIFT_M, HOLD_S = 0.05, 1.0
 HOVER_BELOW_M = 0.03
@@ -14,6 +17,7 @@ LEFT_START_M = 0.04  # nor are jaws that close where the arm rested
 OPEN_BY = 8.0  # gripper units above closed
 CLOSED_BY = 5.0  # below the widest goal; jitter is less
 JITTER = 2.0
+USUAL_WIDTH_M = 0.04
 
 Verdict = Literal["lifted", "empty"]
 
@@ -24,8 +28,10 @@ def score(seconds: float, hover_s: float) -> float:
 
 
 class Judge:
-    def __init__(self, geometry: Geometry) -> None:
+    def __init__(self, geometry: Geometry, tube: TubeLook | None) -> None:
         self._geometry = geometry
+        self._grasping_below = geometry.gripper_for(tube.crimp_width_m if tube else USUAL_WIDTH_M)
+        self._recent: deque[float] = deque(maxlen=TICK_HZ // 2)
         self._start: Vector | None = None
         self._left_start = False
         self._closed = False
@@ -49,7 +55,7 @@ class Judge:
         if self._start is None:
             self._start, self._extreme = position, action[GRIPPER]
         self._left_start |= bool(np.linalg.norm(position - self._start) > LEFT_START_M)
-        self._follow_jaws(action[GRIPPER], holding)
+        self._follow_jaws(action[GRIPPER], holding, low=height_m < GRASP_BELOW_M)
 
         is_open = state[GRIPPER] > self._geometry.gripper_closed + OPEN_BY and not self._closed
         if is_open and height_m < HOVER_BELOW_M and self._left_start:
@@ -68,16 +74,18 @@ class Judge:
             self._up, self.up_since_t = up, t
         return up if t - self.up_since_t >= HOLD_S - 1e-6 else None
 
-    def _follow_jaws(self, goal: float, holding: bool) -> None:
+    def _follow_jaws(self, goal: float, holding: bool, low: bool) -> None:
+        self._recent.append(goal)
         if self._closed:
             self._extreme = min(self._extreme, goal)
             if goal > self._extreme + CLOSED_BY and not holding:
                 self._closed, self._extreme = False, goal
             return
-        self._extreme = max(self._extreme, goal)
-        if goal >= self._extreme - JITTER:
+        # Narrowing the jaws in the air, or not as far as the tube's width, is only preparation.
+        self._extreme = max(self._extreme, goal) if low else goal
+        if goal >= max(self._recent) - JITTER:
             self._hovered_until_closing_s = self.hover_s
-        if goal < self._extreme - CLOSED_BY or holding:
+        if holding or goal < min(self._extreme - CLOSED_BY, self._grasping_below):
             # Closing is only certain some way in; the hover ended where it began.
             self._closed, self._extreme = True, goal
             self.hover_s = self._hovered_until_closing_s

@@ -20,7 +20,7 @@ TRANSITIONS: dict[Phase, dict[Trigger, Phase]] = {
     "looking": {"done": "policy", "failed": "operator", "cancel": "idle"},
     "policy": {"lifted": "reset", "handover": "rescue", "failed": "reset", "cancel": "reset"},
     "rescue": {"lifted": "reset", "failed": "reset", "cancel": "reset"},
-    "operator": {"resume": "reset", "cancel": "idle"},
+    "operator": {"resume": "reset", "cancel": "stopped"},
     "stopped": {"resume": "idle"},
     "fault": {"resume": "idle", "cleared": "idle"},
     "parking": {"done": "off", "failed": "off", "fault": "off", "stop": "off", "quit": "off"},

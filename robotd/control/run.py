@@ -1,6 +1,5 @@
 """One run: its clocks, its verdicts and its result."""
 
-from robotd.arm.geometry import Geometry
 from robotd.control.judge import Judge, score
 from robotd.control.sidecar import Sidecar
 from robotd.control.watcher import Sample, Stillness
@@ -15,14 +14,14 @@ class Run:
         handover: int,
         policy: PolicySpec,
         timeout_s: float,
-        geometry: Geometry,
+        judge: Judge,
         watcher: Sidecar[Sample, Stillness],
     ) -> None:
         self.number, self.policy = number, policy
         self.outcome: Outcome | None = None  # the policy's
         self.still_s = 0.0
         self._handover, self._timeout_s, self._watcher = handover, timeout_s, watcher
-        self._judge = Judge(geometry)
+        self._judge = judge
         self._last_t: float | None = None
         self._driving_s = self._waited_s = self._hover_s = self._outcome_t = 0.0
         self._rescue_s: float | None = None
@@ -63,7 +62,14 @@ class Run:
         self._rescue_s = round(self._judge.up_since_t - self._outcome_t, 3)
         return True
 
-    def result(self, outcome: Outcome, twin: bool, tries: int, reason: str) -> RunResult:
+    def result(self, cut: Outcome | None, twin: bool, tries: int, reason: str) -> RunResult:
+        """`cut` says what ended the run early, if anything did.
+
+        A verdict stands even then. Only failures go on to a rescue, so discarding the runs that are
+        cut off there would flatter the policy.
+        """
+        outcome = self.outcome or cut
+        assert outcome
         seconds, hover_s = round(self._driving_s, 3), round(self._hover_s, 3)
         rescued = outcome in FAILURES and self._rescue_s is not None
         return RunResult(
@@ -79,5 +85,6 @@ class Run:
             waited_s=round(self._waited_s, 3),
             rescue_s=self._rescue_s,
             tries=tries,
+            interrupted=cut is not None and outcome != "success",
             reason=reason,
         )

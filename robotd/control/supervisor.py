@@ -8,7 +8,8 @@ from robotd.arm import Pose
 from robotd.arm.geometry import Geometry
 from robotd.control.chunks import PolicyDriver, choose_mode
 from robotd.control.faults import PASSING_S, Fault
-from robotd.control.machine import IN_RUN, Trigger, next_phase
+from robotd.control.judge import Judge
+from robotd.control.machine import IN_RUN, LATCHED, Trigger, next_phase
 from robotd.control.run import Run
 from robotd.control.session import Session
 from robotd.control.sidecar import Sidecar
@@ -95,6 +96,11 @@ class Supervisor:
         self.driver = self._take_charge()
         self.news.append(("phase", {"from": before, "to": after, "on": trigger, "why": message}))
 
+    @property
+    def needs_resume(self) -> bool:
+        """False during a fault that may still pass, after which the arm goes on by itself."""
+        return self.phase in LATCHED and (self.phase != "fault" or self._fault_since_t is None)
+
     def cancel(self, reason: str) -> None:
         if self.session and self.session.active:
             self.session.fail(reason)
@@ -108,7 +114,8 @@ class Supervisor:
 
     def _advance(self, session: Session, senses: Senses, ready: bool) -> None:
         if problem := self._thinker.problem():
-            self.fire("fault" if self.phase == "policy" else "cancel", problem)
+            if self.phase == "policy":
+                self._handle_fault(senses.t, Fault(problem))
             session.fail(problem)
         if session.complete and self.phase not in (*IN_RUN, "reset"):
             self.fire("cancel")
@@ -126,12 +133,14 @@ class Supervisor:
         elif self.phase == "rescue" and self.run and self.run.judge_rescue(senses):
             self.fire("lifted")
         elif self.phase == "policy" and self.run and self.run.judge_policy(senses, self._waited):
-            self.news.append(("verdict", {"outcome": self.run.outcome}))
+            self.news.append(
+                ("verdict", self.run.result("aborted", self._twin, 0, "").model_dump())
+            )
             failed: Trigger = "handover" if session.spec.rescue else "failed"
             self.fire("lifted" if self.run.outcome == "success" else failed)
 
     def _handle_fault(self, t: float, fault: Fault | None) -> None:
-        if fault and self.phase != "fault":
+        if fault and self.phase not in LATCHED:
             self._fault_since_t = t
             self.fire("fault", fault.sentence)
         if self.phase != "fault" or self._fault_since_t is None:
@@ -159,11 +168,10 @@ class Supervisor:
     def _conclude(self, trigger: Trigger, reason: str) -> None:
         assert self.session
         assert self.run
-        outcome: Outcome = "fault" if trigger == "fault" else "aborted"
-        if trigger in ("lifted", "failed") and self.run.outcome:
-            outcome = self.run.outcome
+        cut: Outcome = "fault" if trigger == "fault" else "aborted"
+        ran_its_course = trigger in ("lifted", "failed")
         tries = self.driver.tries if isinstance(self.driver, Rescue) else 0
-        result = self.run.result(outcome, self._twin, tries, reason)
+        result = self.run.result(None if ran_its_course else cut, self._twin, tries, reason)
         self.session.add(result)
         self.news.append(result)
         self._scene_is_set = self._twin or not self.session.spec.attended
@@ -175,7 +183,8 @@ class Supervisor:
                 self._handovers += 1
                 policy, number = session.next_policy(), len(session.results) + 1
                 timeout_s, info = session.spec.timeout_s, session.policies[policy.name]
-                self.run = Run(number, self._handovers, policy, timeout_s, geometry, self._watcher)
+                judge = Judge(geometry, rig.tube if rig else None)
+                self.run = Run(number, self._handovers, policy, timeout_s, judge, self._watcher)
                 self.news.append(RunStarted(session, self.run))
                 return PolicyDriver(self._thinker, policy.name, info, session.mode, self._handovers)
             case "rescue" if rig:
@@ -185,8 +194,8 @@ class Supervisor:
                 spot = session.next_spot(rig.area) if rig else None
                 pace = 1.0 if rig and self.run else CAREFUL_PACE
                 return Reset(geometry, self._pickup, spot, session.home, pace)
-            case "looking" if session and session.spec.rescue:
-                return Look(geometry)
+            case "looking" if rig and session and session.spec.rescue:
+                return Look(geometry, rig.area)
             case "operator" if session:
                 session.assists += 1
             case "parking":

@@ -45,7 +45,7 @@ class Watcher:
             return Stillness(sample.handover, 0.0, False)
         ordered = np.sort([each.state for each in self._raw], axis=0)
         self._positions.append(ordered[OUTLIERS:-OUTLIERS].mean(axis=0))
-        self._times.append(self._raw[OUTLIERS].driving_s)
+        self._times.append(self._raw[OUTLIERS + 1].driving_s)  # earlier ones may be moving
 
         backwards = np.array(self._positions)[::-1]
         spread = np.maximum.accumulate(backwards) - np.minimum.accumulate(backwards)

@@ -68,7 +68,7 @@ class Desk:
         if self._supervisor.phase not in LATCHED:
             return
         self._controller.arm.reattach()
-        if fault := self._controller.arm.read():
+        if fault := self._controller.arm.read() or self._controller.session_fault:
             raise RobotdError(f"Cannot resume. {fault.sentence}")
         self._supervisor.fire("resume")
 
@@ -94,6 +94,7 @@ class Desk:
             phase=supervisor.phase,
             driver=supervisor.driver.name,
             message=supervisor.message,
+            needs_resume=supervisor.needs_resume,
             twin=controller.journal.twin,
             state=reading.pose.tolist(),
             temperature_c=reading.temperature_c,

@@ -9,10 +9,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import cv2
-import numpy as np
 
 from robotd import children
-from robotd.arm import GRIPPER
 from robotd.control.controller import Controller
 from robotd.daemon.desk import Desk
 from robotd.daemon.outlet import Outlet
@@ -22,7 +20,6 @@ from robotd.protocol.endpoints import Endpoints
 from robotd.recording.link import BACKLOG_LIMIT
 from robotd.workspace.config import Workspace
 
-PARKED_WITHIN_DEG = 6.0
 ASSISTS_IN_A_ROW = 3
 
 
@@ -96,9 +93,7 @@ class Daemon:
             supervisor.fire("resume")
 
     def _leave(self, controller: Controller) -> str:
-        rig, pose = self._station.rig, controller.arm.reading.pose
-        arrived = rig and np.abs(pose - rig.park)[:GRIPPER].max() < PARKED_WITHIN_DEG
-        if controller.supervisor.parked and arrived:
+        if controller.supervisor.parked:
             controller.arm.bus.release()
             return "The arm is parked and its torque is off."
         return "The arm holds its pose with torque on. Support it before you cut the power."

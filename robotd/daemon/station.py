@@ -117,6 +117,11 @@ class LiveStation(Station):
         calibration = read(Calibration, workspace.path(config.arm.calibration))
         table = workspace.path(config.arm.table)
         self.rig = read(Rig, table) if table.exists() else None
+        if self.rig and self.rig.servos.servos != calibration.servos:
+            raise RobotdError(
+                f"{table} was measured under another servo calibration, so its poses are wrong "
+                "for this arm. Measure it again, or remove it and use --no-rescue."
+            )
         self.bus = ServoBus(SerialLine(str(workspace.path(config.arm.port))), calibration)
         stack.callback(self.bus.close)
         self.sizes = {

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from robotd.errors import RobotdError
 from robotd.protocol.sessions import COUNTED, Outcome, RunResult
-from robotd.recording import UNFINISHED
+from robotd.recording import DAMAGED, UNFINISHED
 from robotd.recording.reader import read_result
 
 
@@ -61,6 +61,8 @@ def build_report(folder: Path) -> Report:
         left_out.append(
             f"{path} is still being written, or is recovered when a daemon next starts."
         )
+    for path in folder.glob(f"run-*{DAMAGED}"):
+        left_out.append(f"{path} could be recovered only in part; the original is kept.")
     runs.sort(key=lambda run: run.run)
     names = sorted({run.policy for run in runs})
     return Report(
@@ -83,7 +85,7 @@ def _summary(runs: list[RunResult]) -> Summary:
         runs=len(counted),
         successes=successes,
         success_interval=wilson(successes, len(counted)),
-        rescues_tried=sum(run.tries > 0 or bool(run.reason) for run in counted),
+        rescues_tried=sum(bool(run.tries or run.reason) and not run.interrupted for run in counted),
         rescued=len(rescue_times),
         median_rescue_s=round(median(rescue_times), 2) if rescue_times else None,
         outcomes=Counter(run.outcome for run in runs),

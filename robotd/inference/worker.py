@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 
 import zmq
 
@@ -15,7 +16,8 @@ def main(address: str) -> None:
     # Only an idle-class thread gives way at once when the tick wakes; a nice one takes up to 4 ms.
     os.nice(10)
     if sys.platform == "linux":
-        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+        with suppress(OSError):  # some containers forbid it
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     children.when_dismissed(lambda: os._exit(0))
     socket = zmq.Context().socket(zmq.DEALER)
     socket.bind(address)

@@ -44,6 +44,7 @@ class Status(BaseModel):
     phase: Phase
     driver: DriverName
     message: str
+    needs_resume: bool
     twin: bool
     state: list[float]
     temperature_c: list[int]

@@ -65,4 +65,5 @@ class RunResult(BaseModel):
     waited_s: float
     rescue_s: float | None = None  # handover to the tube 5 cm up
     tries: int = 0
+    interrupted: bool = False  # by a fault or a stop; the expert is not to blame
     reason: str = ""  # of a fault, an abort or a failed rescue

@@ -2,3 +2,4 @@
 
 FORMAT = "1"
 UNFINISHED = ".part"
+DAMAGED = ".damaged"

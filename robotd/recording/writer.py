@@ -4,7 +4,6 @@ import json
 import os
 import struct
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -13,17 +12,17 @@ from typing import Any
 from foxglove_schemas_protobuf.CompressedImage_pb2 import CompressedImage
 from mcap.exceptions import McapError
 from mcap.reader import NonSeekingReader
-from mcap.records import Message
 from mcap.writer import CompressionType, Writer
 from mcap_protobuf.schema import register_schema
 from pydantic import BaseModel
 
 from robotd import __version__
-from robotd.protocol import TICK_S
+from robotd.protocol import TICK_HZ, TICK_S
 from robotd.protocol.frames import Event, Frame, RunHeader
 from robotd.protocol.sessions import RunResult
-from robotd.recording import FORMAT, UNFINISHED
+from robotd.recording import DAMAGED, FORMAT, UNFINISHED
 
+LESS_THAN_A_FRAME_BYTES = 16_000  # only indexes follow the last chunk
 TOPICS: dict[str, type[BaseModel]] = {"/run": RunHeader, "/frame": Frame, "/event": Event}
 
 
@@ -44,11 +43,10 @@ class RunWriter:
         # Chunks end only at a flush, so a cut-off file holds whole frames. JPEG does not compress.
         self._mcap = Writer(self._file, chunk_size=2**40, compression=CompressionType.NONE)
         self._mcap.start(library=f"robotd {__version__}")
-        for count, (topic, message) in enumerate(_salvage(self._part), start=1):
-            self._add(topic, message.sequence, message.log_time, message.data)
-            if topic == "/frame" and count % 50 == 0:
-                self._mcap.flush()
+        intact = not self._part.exists() or self._salvage()
         self.flush()
+        if not intact:
+            self._part.replace(path.with_name(path.name + DAMAGED))
         fresh.replace(self._part)
 
     def write(self, index: int, topic: str, data: bytes, jpegs: list[bytes]) -> None:
@@ -82,6 +80,18 @@ class RunWriter:
         else:  # cut off before its first message
             self._part.unlink()
 
+    def _salvage(self) -> bool:
+        """Copy the .part file as far as it can be read. True if that was all of it."""
+        read_bytes = 0
+        with self._part.open("rb") as file, suppress(McapError, struct.error, ValueError):
+            reader = NonSeekingReader(file, validate_crcs=True)
+            for _, channel, message in reader.iter_messages(log_time_order=False):
+                self._add(channel.topic, message.sequence, message.log_time, message.data)
+                read_bytes = file.tell()
+                if channel.topic == "/frame" and message.sequence % TICK_HZ == 0:
+                    self._mcap.flush()
+        return self._part.stat().st_size - read_bytes < LESS_THAN_A_FRAME_BYTES
+
     def _add(self, topic: str, index: int, time_ns: int, data: bytes) -> None:
         if topic not in self._channels:
             self._channels[topic] = self._register(topic)
@@ -94,7 +104,7 @@ class RunWriter:
                 self._header = data.decode()
             elif topic == "/frame":
                 self._driven += content["driver"] == "policy" and "waiting" not in content["flags"]
-            elif content["kind"] == "result":
+            elif content["kind"] in ("verdict", "result"):
                 self._result = json.dumps(content["data"])
 
     def _register(self, topic: str) -> int:
@@ -120,6 +130,7 @@ class RunWriter:
             hover_s=0.0,
             score=None,
             waited_s=0.0,
+            interrupted=True,
             reason="The daemon ended in mid-run; this is what had reached the disk.",
         )
 
@@ -140,12 +151,3 @@ def _plain(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
         members = node.get("properties", {}).items()
         plain["properties"] = {name: _plain(member, definitions) for name, member in members}
     return plain
-
-
-def _salvage(part: Path) -> Iterator[tuple[str, Message]]:
-    """The messages of a file that was cut off, as far as they are intact."""
-    ends = FileNotFoundError, McapError, struct.error, ValueError
-    with suppress(*ends), part.open("rb") as file:
-        reader = NonSeekingReader(file, validate_crcs=True)
-        for _, channel, message in reader.iter_messages(log_time_order=False):
-            yield channel.topic, message

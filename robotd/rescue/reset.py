@@ -10,14 +10,17 @@ from robotd.arm.geometry import Geometry
 from robotd.motion.follower import Follower
 from robotd.motion.paths import Via, at_height, moved, path, raised, with_gripper
 from robotd.motion.script import CLEAR_HEIGHT_M, RISE_M_S, GiveUp, Goals, Script
-from robotd.protocol import TICK_HZ
+from robotd.protocol import JOINTS, TICK_HZ
 from robotd.rescue.grasp import DESCENT_M_S, TIP_HEIGHT_M, jaws_at
 from robotd.vision.tube import TubePose
+from robotd.workspace.rig import Area
 
 CARRY_HEIGHT_M = 0.05
 LET_GO_M = 0.016
 STEP_BACK_M = 0.005  # so that the fixed jaw does not drag the tube up with it
 SETTLE_S = 0.2
+ARRIVED_WITHIN_DEG = 6.0
+AREA_MARGIN_M = 0.04
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ class Reset(Script):
             yield from self._lay(self._target(self._pickup))
         yield from self.travel(self._end, self._pace)
         yield from self.wait(SETTLE_S)
+        if (off := np.abs(self.now.state - self._end)[:GRIPPER]).max() > ARRIVED_WITHIN_DEG:
+            raise GiveUp(f"{JOINTS[off.argmax()]} stopped {off.max():.0f}° short. Is it blocked?")
 
     def _target(self, pickup: Pickup) -> Pose:
         geometry, height_m = self.geometry, self.geometry.height_m(pickup.pose)
@@ -93,5 +98,14 @@ class Reset(Script):
 class Look(Script):
     """Sees the tube before the run, while the arm does not hide it yet."""
 
+    def __init__(self, geometry: Geometry, area: Area) -> None:
+        super().__init__(geometry)
+        self._area = area
+
     def run(self) -> Goals:
         yield from self.clear_sighting(within_s=3.0)
+        assert self.now.tube
+        middle = self.now.tube.pose.point(0)
+        nearest = middle.clip(*np.transpose([self._area.x_m, self._area.y_m]))
+        if np.abs(middle - nearest).max() > AREA_MARGIN_M:
+            raise GiveUp("The tube lies outside the test area. Move it back.")

@@ -38,7 +38,7 @@ def survey(world: World, renderer: Renderer) -> Rig:
     closed = world.pose_at((*REST_DEG[:GRIPPER], degrees(JAW_CLOSED_RAD)))[GRIPPER]
     return Rig.model_validate(
         {
-            "source": "twin",
+            "servos": world.calibration,
             "mounting": Mounting(
                 joint_zero_deg=zero_deg.tolist(), table_z_m=v.table_z_m, gripper_closed=closed
             ),

@@ -29,7 +29,8 @@ class World:
         self.model = mujoco.MjModel.from_xml_string(scene.mjcf(variation))
         self.data = mujoco.MjData(self.model)
         self.calibration = _calibration(variation)
-        self.wire = Wire([Servo(servo) for servo in self.calibration.servos])
+        self.servos = [Servo(servo) for servo in self.calibration.servos]
+        self.wire = Wire(list(self.servos))
         self._qpos = [self.model.joint(name).qposadr[0] for name in JOINTS]
         self._qvel = [self.model.joint(name).dofadr[0] for name in JOINTS]
         # The angle of each shaft at which it reads `_zero_ticks`.
@@ -48,7 +49,7 @@ class World:
         while (self._drives + 0.5) * DRIVE_S < t:
             ticks = self._ticks(self.data.qpos[self._qpos]).tolist()
             speeds = (self.data.qvel[self._qvel] * TICKS_PER_RAD).tolist()
-            shafts = zip(self.wire.servos, ticks, speeds, strict=True)
+            shafts = zip(self.servos, ticks, speeds, strict=True)
             self.data.ctrl = [servo.drive(at, speed, DRIVE_S) for servo, at, speed in shafts]
             mujoco.mj_step(self.model, self.data, STEPS_PER_DRIVE)
             self._drives += 1

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from robotd.arm.calibration import Calibration
 from robotd.arm.geometry import Mounting
 from robotd.protocol.checked import Checked
 from robotd.vision.table_view import CameraMap
@@ -19,7 +20,7 @@ class Area(Checked):
 
 class Rig(Checked):
     version: Literal[1] = 1
-    source: Literal["twin", "measured"]
+    servos: Calibration  # every angle below holds only under this calibration
     mounting: Mounting
     camera: CameraMap
     tube: TubeLook
