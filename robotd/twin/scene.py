@@ -134,6 +134,10 @@ def mjcf(v: Variation) -> str:
                 <joint name="gripper" class="servo" axis="0 -1 0"
                        range="{degrees(k.JAW_CLOSED_RAD)} {JAW_OPEN_DEG}"
                        damping="{(1 - GEAR_LOSS) * STALL_NM / FREE_SPEED_RAD_S}"/>
+                <!-- A squeezed tube slowly gives. Here the jaw does it in the tube's place. -->
+                <joint name="give" type="slide" axis="0 0 1" range="0 0.005" armature="0.5"
+                       stiffness="{v.tube_stiffness_n_m}"
+                       damping="{v.tube_stiffness_n_m * v.tube_creep_s}"/>
                 {_jaw("moving_jaw", face_m - k.JAW_PIVOT_M[0], k.FIXED_JAW_M - k.JAW_PIVOT_M[1], 1)}
               </body>
             </body>

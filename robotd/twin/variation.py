@@ -33,6 +33,8 @@ class Variation:
     cap_rgb: Vector
     tube: TubePose
     noise: float  # standard deviation, in grey levels
+    tube_stiffness_n_m: float
+    tube_creep_s: float
 
     @classmethod
     def draw(cls, seed: int) -> "Variation":
@@ -64,6 +66,8 @@ class Variation:
             cap_rgb=colour(hue + between(0.25, 0.75), between(0.65, 0.9), between(0.6, 0.9)),
             tube=TubePose(between(*AREA_X_M), between(*AREA_Y_M), between(-np.pi, np.pi)),
             noise=between(1, 4),
+            tube_stiffness_n_m=between(600, 2000),
+            tube_creep_s=between(0.3, 1.5),
         )
 
     @property
