@@ -61,6 +61,7 @@ def measure(workspace, twin, command):
     while process.poll() is None:
         time.sleep(5)  # seldom, because looking holds up the twin in this process
         with suppress(psutil.Error, OSError, IndexError):
+            peak_mb["main"] = round(peak_kb(process.pid) / 1000)
             for child in psutil.Process(process.pid).children(recursive=True):
                 name, megabytes = child.cmdline()[3], round(peak_kb(child.pid) / 1000)
                 peak_mb[name] = megabytes
@@ -69,36 +70,47 @@ def measure(workspace, twin, command):
     return np.array(goals) - launched, peak_mb
 
 
+def at_the_servos(goals, peak_mb):
+    intervals_ms = 1000 * np.diff(goals)
+    return {
+        "seconds": round(goals[-1] - goals[0]),
+        "first_goal_s": round(goals[0], 2),
+        "rate_hz": round(1000 / intervals_ms.mean(), 3),
+        "interval_ms_p50_p99_max": np.percentile(intervals_ms, [50, 99, 100]).round(2).tolist(),
+        "peak_mb": peak_mb,
+    }
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoint", type=Path)
-    parser.add_argument("options", nargs=argparse.REMAINDER, help="for robotd eval")
-    args = parser.parse_args()
+    parser.add_argument("--peer", action="store_true", help="then run lerobot-rollout likewise")
+    args, options = parser.parse_known_args()  # the rest is for robotd eval
     sys.setswitchinterval(0.0002)
     with tempfile.TemporaryDirectory() as folder, rig(workspace := Path(folder)) as twin:
         add_policy(workspace, "policy", args.checkpoint.resolve())
         command = [sys.executable, "-m", "robotd", "eval", "policy", "--session", "s"]
-        goals, peak_mb = measure(workspace, twin, command + args.options)
+        goals, peak_mb = measure(workspace, twin, command + options)
         runs = sorted(workspace.glob("sessions/s/*.mcap"))
         frames = [list(read_frames(run)) for run in runs]
         events = [event for run in runs for event in read_events(run)]
-    intervals_ms = 1000 * np.diff(goals)
+        if args.peer:
+            peer = [
+                sys.executable,
+                str(Path(__file__).with_name("peer.py")),
+                args.checkpoint.resolve(),
+            ]
+            print("lerobot-rollout", json.dumps(at_the_servos(*measure(workspace, twin, peer))))
     latencies = [event.data["latency_s"] for event in events if event.kind == "chunk"]
     driving = [frame for run in frames for frame in run if frame.driver == "policy"]
-    figures = {
-        "seconds": round(goals[-1] - goals[0]),
-        "first_hold_s": round(goals[0], 2),
-        "rate_hz": round(1000 / intervals_ms.mean(), 3),
-        "interval_ms_p50_p99_max": np.percentile(intervals_ms, [50, 99, 100]).round(2).tolist(),
-        "tick_ms_p99": round(1000 * np.percentile(np.diff([f.t for f in frames[0]]), 99), 2),
-        "peak_mb": peak_mb,
+    figures = at_the_servos(goals, peak_mb) | {
         "between_recordings_s": [round(b[0].t - a[-1].t, 2) for a, b in pairwise(frames)],
         "chunk_s_p50_max": np.percentile(latencies, [50, 100]).round(2).tolist(),
         "waiting_share": round(np.mean(["waiting" in frame.flags for frame in driving]), 3),
         "old_picture_share": round(np.mean(["old_picture" in frame.flags for frame in driving]), 3),
         "results": [event.data for event in events if event.kind == "result"],
     }
-    print(json.dumps(figures))
+    print("robotd", json.dumps(figures))
 
 
 if __name__ == "__main__":

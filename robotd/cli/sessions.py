@@ -19,7 +19,7 @@ Twin = Annotated[bool, typer.Option("--twin", help="Use the simulated arm.")]
 
 def demo(
     runs: Runs = 3,
-    seed: Seed = 0,
+    seed: Seed = 1,  # its first three runs show an empty grip, a success and a stall
     fast: Annotated[bool, typer.Option("--fast", help="Lockstep: quick and repeatable.")] = False,
     name: Name = None,
     as_json: Json = False,

@@ -21,7 +21,7 @@ def parse(path: Path) -> object:
         if path.stat().st_size > MAX_BYTES:
             raise RobotdError(f"{path} is larger than 1 MB, so it is not the file meant.")
         text = path.read_text(encoding="utf-8-sig")
-        if path.suffix == ".toml":
+        if path.suffix.lower() == ".toml":
             return tomllib.loads(text)
         return json.loads(text, object_pairs_hook=_without_repeats)
     except OSError as error:
@@ -35,6 +35,7 @@ def parse(path: Path) -> object:
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     found: dict[str, object] = {}
     for key, value in pairs:
-        if found.setdefault(key, value) != value:
+        if key in found and found[key] != value:
             raise ValueError(f'"{key}" is given twice')
+        found[key] = value
     return found
