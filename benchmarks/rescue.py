@@ -164,16 +164,33 @@ def summarise(rows):
     }
 
 
+def miscalibrated(seed):
+    """With the table calibration off by up to 0.5° a joint, 3 mm across and 2 mm in height."""
+    between = np.random.default_rng(seed).uniform
+
+    def spoil(rig):
+        data, shift = rig.model_dump(), np.eye(4)
+        shift[:2, 3] = between(-0.003, 0.003, 2)
+        data["camera"]["projection"] = (data["camera"]["projection"] @ shift).tolist()
+        data["mounting"]["joint_zero_deg"] = between(-0.5, 0.5, 5) + rig.mounting.joint_zero_deg
+        data["mounting"]["table_z_m"] += between(-0.002, 0.002)
+        return rig.model_validate(data)
+
+    return trial(seed, edit_rig=spoil)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--rescues", type=int, default=200)
+    parser.add_argument("--miscalibrated", action="store_true", help=miscalibrated.__doc__)
     args = parser.parse_args()
     rows, seeds = [], count(args.first_seed)
+    attempt = miscalibrated if args.miscalibrated else trial
     with ProcessPoolExecutor() as pool:
         # A seed on which the policy succeeds tests only the judge, so more are drawn.
         while missing := args.rescues - sum(row["rescue"] for row in rows):
-            for row in pool.map(trial, [next(seeds) for _ in range(missing)]):
+            for row in pool.map(attempt, [next(seeds) for _ in range(missing)]):
                 rows.append(row)
                 if (
                     not row["agrees"]

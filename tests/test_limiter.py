@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from robotd.arm.geometry import Geometry
 from robotd.arm.limiter import MAX_STEP, MAX_STEP_GROWTH, Limiter
-from tests.conftest import GEOMETRY, RAISED
+from tests.conftest import CALIBRATION, GEOMETRY, RAISED
 
 anything = st.lists(st.floats(-300, 300) | st.floats(), min_size=6, max_size=6).map(np.array)
 
@@ -54,3 +55,10 @@ def test_a_request_under_the_table_slides_along_it():
 @pytest.mark.parametrize("found", [at(0.2, 0, -0.015), np.array([115.0, 0, 0, 0, 0, 30])])
 def test_an_arm_found_past_a_limit_is_held_not_moved(found):
     assert Limiter(GEOMETRY, found).limit(found).goal.tolist() == found.tolist()
+
+
+def test_an_unmeasured_arm_may_return_to_where_it_rested():
+    limiter = Limiter(Geometry(CALIBRATION, None), rest := at(0.2, 0, -0.025))
+    for request in [RAISED] * 30 + [rest] * 30:
+        limiter.limit(request)
+    assert limiter.goal == pytest.approx(rest, abs=0.1)

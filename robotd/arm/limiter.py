@@ -13,8 +13,9 @@ MAX_ACCELERATION = 1800.0  # full speed after three ticks
 MAX_STEP = MAX_SPEED * TICK_S
 MAX_STEP_GROWTH = MAX_ACCELERATION * TICK_S**2
 # How far below the table a command may point. An unmeasured arm can be 15 mm off the CAD model,
-# and a floor above its real table would fail every grasp.
-FLOOR_M = {True: -0.003, False: -0.02}
+# and a floor above its real table would fail every grasp. If it is found resting even lower, the
+# table is there too.
+FLOOR_M, UNMEASURED_FLOOR_M = -0.003, (-0.04, -0.02)
 PITCH_JOINTS = (LIFT, ELBOW, WRIST)
 
 
@@ -27,7 +28,8 @@ class Limited:
 class Limiter:
     def __init__(self, geometry: Geometry, goal: Pose) -> None:
         self._geometry = geometry
-        self._floor_m = FLOOR_M[geometry.measured]
+        guessed_m = float(np.clip(geometry.height_m(goal), *UNMEASURED_FLOOR_M))
+        self._floor_m = FLOOR_M if geometry.measured else guessed_m
         self.restart(goal)
 
     def restart(self, goal: Pose) -> None:

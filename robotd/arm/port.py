@@ -26,7 +26,7 @@ class Line(Protocol):
 class SerialLine:
     def __init__(self, path: str) -> None:
         try:
-            self._serial = serial.Serial(path, BAUD, timeout=0, write_timeout=0.005, exclusive=True)
+            self._serial = serial.Serial(path, BAUD, timeout=0, write_timeout=0.02, exclusive=True)
         except serial.SerialException as error:
             raise RobotdError(
                 f"Cannot open the arm's port: {error.strerror or error}. Check [arm] port in "

@@ -198,6 +198,8 @@ class Supervisor:
                 return Look(geometry, rig.area)
             case "operator" if session:
                 session.assists += 1
+                if not (session.spec.attended or session.spec.rescue):
+                    session.fail(self.message)
             case "parking":
                 return Reset(geometry, self._pickup, None, self._end, CAREFUL_PACE)
         return Hold()
