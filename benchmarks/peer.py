@@ -53,6 +53,7 @@ if __name__ == "__main__":
         "inference.rtc.enabled": "false",
         "inference.queue_threshold": 60,
         "inference.action_starvation_grace_s": 30,
+        "inference.max_observation_age_s": 60,
         "play_sounds": "false",
         "dataset.repo_id": "local/rollout_peer",
         "dataset.root": "peer",

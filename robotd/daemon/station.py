@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from robotd import children
+from robotd import children, priority
 from robotd.arm.bus import ServoBus
 from robotd.arm.calibration import Calibration
 from robotd.arm.geometry import Geometry
@@ -135,6 +135,7 @@ class LiveStation(Station):
         stack.callback(self.thinker.unload)
         self._due: float | None = None
         self._write_at = 0.0
+        priority.go_first()
 
     def next_tick(self, serve: Callable[[float], None]) -> tuple[float, bool]:
         due = time.monotonic() if self._due is None else self._due

@@ -2,22 +2,17 @@
 
 import os
 import sys
-from contextlib import suppress
 
 import zmq
 
-from robotd import children
+from robotd import children, priority
 from robotd.inference.engines import Engines
 from robotd.inference.messages import Load, Request
 from robotd.vision.pictures import Taken
 
 
 def main(address: str) -> None:
-    # Only an idle-class thread gives way at once when the tick wakes; a nice one takes up to 4 ms.
-    os.nice(10)
-    if sys.platform == "linux":
-        with suppress(OSError):  # some containers forbid it
-            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+    priority.go_last()
     children.when_dismissed(lambda: os._exit(0))
     socket = zmq.Context().socket(zmq.DEALER)
     socket.bind(address)

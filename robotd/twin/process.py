@@ -14,7 +14,7 @@ from pathlib import Path
 
 import zmq
 
-from robotd import children
+from robotd import children, priority
 from robotd.errors import RobotdError
 from robotd.protocol import TICK_S
 from robotd.protocol.endpoints import Endpoints
@@ -59,6 +59,7 @@ class LiveTwin:
     def serve(self) -> None:
         """Until `closing` is set."""
         filming = self._filmer.submit(self._film)
+        priority.go_first()  # real servos have processors of their own
         started = advanced = time.monotonic()
         while not self.closing.is_set() and not filming.done():
             if select.select([self._master], [], [], DRIVE_S)[0]:
