@@ -85,11 +85,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoint", type=Path)
     parser.add_argument("--peer", action="store_true", help="then run lerobot-rollout likewise")
+    parser.add_argument("--as-user", action="store_true", help="deny robotd real-time priority")
     args, options = parser.parse_known_args()  # the rest is for robotd eval
     sys.setswitchinterval(0.0002)
     with tempfile.TemporaryDirectory() as folder, rig(workspace := Path(folder)) as twin:
         add_policy(workspace, "policy", args.checkpoint.resolve())
         command = [sys.executable, "-m", "robotd", "eval", "policy", "--session", "s"]
+        if args.as_user:
+            command = ["setpriv", "--bounding-set", "-sys_nice", *command]
         goals, peak_mb = measure(workspace, twin, command + options)
         runs = sorted(workspace.glob("sessions/s/*.mcap"))
         frames = [list(read_frames(run)) for run in runs]

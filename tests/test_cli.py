@@ -161,3 +161,14 @@ def test_ctrl_c_keeps_the_run_and_parks(tmp_path, stack):
 def test_the_control_process_imports_neither_torch_nor_the_twin():
     code = "import sys, robotd.daemon.main; print({'torch', 'mujoco'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_subscriber_in_the_docs_gets_a_frame_with_both_pictures(tmp_path, stack, pytestconfig):
+    code = (pytestconfig.rootpath / "docs/recordings.md").read_text().split("```")[1]
+    start(stack, tmp_path, "run", "--twin")
+    command = [sys.executable, "-c", code.removeprefix("python")]
+
+    def printed():
+        return subprocess.check_output(command, cwd=tmp_path, text=True, timeout=60)
+
+    assert "system" in eventually(lambda: "'wrist'" in (line := printed()) and line)
