@@ -1,6 +1,7 @@
 """The commands, through the real processes."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -137,6 +138,17 @@ def test_a_checkpoint_on_an_unmeasured_arm(tmp_path):
         assert report["policies"][0]["outcomes"]["timeout"] == 2
         assert len(goals) > 50
         assert all(servo[reg.TORQUE_ENABLE] for servo in servos)  # it knows no place to let go
+
+
+def test_at_a_terminal_an_arm_without_rescue_waits_for_enter(tmp_path, stack):
+    keyboard, terminal = os.openpty()
+    with rig(tmp_path):
+        options = "--runs=2", "--timeout=1", "--no-rescue", "--json"
+        session = start(stack, tmp_path, "eval", "practice", *options, stdin=terminal)
+        assert any("press Enter" in line for line in session.stderr)
+        assert Client(tmp_path).send(Command(op="status")).phase == "operator"
+        os.write(keyboard, b"\n")
+        assert json.loads(session.communicate(timeout=100)[0])["policies"][0]["runs"] == 2
 
 
 def test_a_table_calibration_from_another_arm_is_refused(tmp_path):

@@ -86,8 +86,17 @@ def test_without_a_tube_it_gives_up_and_waits_for_the_operator(stack, habit):
     bench.until(lambda: bench.supervisor.phase == "policy")
 
 
-def test_the_stall_is_called_after_four_seconds_of_real_stillness(stack, habit):
-    bench, _ = until_rescue(stack, habit)
-    assert 4.0 <= bench.log.frames[-2].still_s + 1 / 30 + 1e-3 <= 4.2
-    tool = np.array([truth.tool for truth in bench.truth])
-    assert np.ptp(tool[-120:], axis=0).max() < 0.015 < np.ptp(tool[-160:], axis=0).max()
+@pytest.mark.parametrize("jitter_deg", [0, 2])
+def test_a_frozen_or_jittering_policy_is_handed_over_after_four_seconds(
+    stack, monkeypatch, jitter_deg
+):
+    bench, rng = Bench(6, stack), np.random.default_rng(0)
+
+    def hover(*_):
+        return bench.station.rig.home + rng.normal(0, jitter_deg, (50, 6))
+
+    monkeypatch.setattr(practice.Practice, "predict", hover)
+    session = bench.start()
+    bench.until(lambda: session.results)
+    assert session.results[0].outcome == "stall"
+    assert 4.0 <= session.results[0].seconds <= 4.2

@@ -12,9 +12,9 @@ def show_report(report: Report, as_json: bool) -> None:
         print(report.model_dump_json())
         return
     console = Console(markup=False, highlight=False, emoji=False)
-    table = Table(box=box.SIMPLE_HEAD)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
     for heading in ("run", "policy", "outcome", "finished by"):
-        table.add_column(heading, overflow="fold")
+        table.add_column(heading, overflow="fold", no_wrap=heading != "policy")
     for heading in ("seconds", "hover s", "score", "rescue s"):
         table.add_column(heading, justify="right")
     for run in report.runs:
@@ -32,7 +32,7 @@ def show_report(report: Report, as_json: bool) -> None:
     lines = [line for summary in report.policies for line in _summary(summary)]
     lines += [f"Left out: {reason}" for reason in report.left_out]
     lines += ["These figures are from the twin, not a real arm."] if report.twin else []
-    print(*lines, f"Recordings: {report.folder}/", sep="\n")
+    print("", *lines, f"Recordings: {report.folder}/", sep="\n")
 
 
 def _summary(summary: Summary) -> list[str]:

@@ -46,7 +46,7 @@ class Daemon:
         desk = Desk(workspace, self._station, self._controller, self._outlet)
         self._desk = stack.enter_context(closing(desk))
         self._quits: list[None] = []  # appended to by signal handlers
-        self._assists: Counter[int] = Counter()
+        self._assists: Counter[tuple[str, int]] = Counter()
 
     def quit(self, *_: object) -> None:
         self._quits.append(None)
@@ -85,8 +85,9 @@ class Daemon:
         supervisor, put_back = self._controller.supervisor, self._station.put_tube_back
         if supervisor.phase != "operator" or not put_back or not supervisor.session:
             return
-        self._assists[done := len(supervisor.session.results)] += 1
-        if self._assists[done] > ASSISTS_IN_A_ROW:
+        before_run = supervisor.session.spec.name, len(supervisor.session.results)
+        self._assists[before_run] += 1
+        if self._assists[before_run] > ASSISTS_IN_A_ROW:
             supervisor.cancel(supervisor.message)
         else:
             put_back()
@@ -104,8 +105,10 @@ def serve(root: Path, twin_seed: int | None, lockstep: bool = False, child: bool
     cv2.setNumThreads(1)
     with ExitStack() as stack:
         daemon = Daemon(Workspace(root), twin_seed, lockstep, stack)
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, daemon.quit)
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+            signal.signal(signal.SIGHUP, daemon.quit)
         if child:
             children.when_dismissed(daemon.quit)
         else:

@@ -7,6 +7,7 @@ from pathlib import Path
 import zmq
 
 from robotd import children
+from robotd.errors import RobotdError
 from robotd.protocol import TICK_HZ
 from robotd.protocol.endpoints import open_socket
 
@@ -56,6 +57,9 @@ class RecorderLink:
         while self._unsaved and time.monotonic() < deadline:
             self.problem(wait_s=0.05)
         self._stop()
+        if self._unsaved:
+            cause = self._problem or "the recorder did not answer"
+            raise RobotdError(f"The last {self.unsaved} frames and events are not saved: {cause}.")
 
     def _start(self, *recover_in: str) -> None:
         self._socket = open_socket(zmq.DEALER)
