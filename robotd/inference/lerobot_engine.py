@@ -38,7 +38,7 @@ class LeRobotEngine:
             checkpoint.folder, config=config, strict=True
         )
         if self._device == "cpu" and not torch.cpu.get_capabilities().get("avx512_bf16"):
-            self._policy.float()  # emulated bfloat16 is several times slower
+            self._policy.float()  # emulated bfloat16 multiplies a hundred times slower
         self._guided = self._policy.supports_rtc()
         if self._guided:
             config.rtc_config = RTCConfig()
