@@ -32,7 +32,14 @@ def follow(client: Client, spec: SessionSpec) -> str | None:
     console.print(f"Session {spec.name}, on {'the twin' if status.twin else 'the arm'}.")
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     doing = TextColumn("{task.description}", markup=False)
-    with Progress(*columns, doing, console=console, transient=True, auto_refresh=False) as bar:
+    with Progress(
+        *columns,
+        doing,
+        console=console,
+        transient=True,
+        auto_refresh=False,
+        disable=not console.is_terminal,
+    ) as bar:
         try:
             return _follow(client, spec, bar)
         except KeyboardInterrupt:
