@@ -22,14 +22,16 @@ class Run:
         self.still_s = 0.0
         self._handover, self._timeout_s, self._watcher = handover, timeout_s, watcher
         self._judge = judge
-        self._last_t: float | None = None
-        self._driving_s = self._waited_s = self._hover_s = self._outcome_t = 0.0
+        self._last_t: float | None = (
+            None  # the policy's latest tick, and so in the end its handover
+        )
+        self._driving_s = self._waited_s = self._hover_s = 0.0
         self._rescue_s: float | None = None
 
     def judge_policy(self, senses: Senses, waited: bool) -> Outcome | None:
         """`waited` tells whether the tick that led to `senses` was a wait for inference."""
         dt_s = 0.0 if self._last_t is None else senses.t - self._last_t
-        self._last_t = self._outcome_t = senses.t
+        self._last_t = senses.t
         self._waited_s += dt_s * waited
         self._driving_s += (driven_s := 0.0 if waited else dt_s)
         verdict = self._judge.observe(
@@ -59,7 +61,8 @@ class Run:
             != "lifted"
         ):
             return False
-        self._rescue_s = round(self._judge.up_since_t - self._outcome_t, 3)
+        assert self._last_t is not None
+        self._rescue_s = round(self._judge.up_since_t - self._last_t, 3)
         return True
 
     def result(self, cut: Outcome | None, twin: bool, tries: int, reason: str) -> RunResult:

@@ -70,7 +70,7 @@ class WorkerThinker(Thinker):
         self._sessions = 0
 
     def load(self, load: Load) -> None:
-        self._sessions += 1
+        self._sessions += 1  # the last session's worker may still be dying on its address
         address = self._endpoints.address(f"inference-{self._sessions % 2}")
         self._socket = open_socket(zmq.DEALER)
         self._socket.connect(address)  # the connecting end queues until the worker is up

@@ -31,6 +31,12 @@ def explain(error: ValidationError, model: type[BaseModel] | None = None) -> str
     return " ".join(_sentence(problem, model) for problem in error.errors()[:5])
 
 
+def resolve(node: dict[str, Any], root: dict[str, Any]) -> dict[str, Any]:
+    """A JSON Schema node as what it stands for: a union's first member, a reference's target."""
+    node = node.get("anyOf", [node])[0]
+    return dict(root["$defs"][node["$ref"].rsplit("/", 1)[1]]) if "$ref" in node else node
+
+
 def _sentence(problem: "ErrorDetails", model: type[BaseModel] | None) -> str:
     key = ".".join(str(part) for part in problem["loc"] if part != "[key]") or "The content"
     given, bounds = f"{problem['input']!r:.60}", problem.get("ctx", {})
@@ -53,13 +59,8 @@ def _sentence(problem: "ErrorDetails", model: type[BaseModel] | None) -> str:
 
 def _options(model: type[BaseModel], path: tuple[int | str, ...]) -> str:
     root = model.model_json_schema()
-
-    def resolve(node: dict[str, Any]) -> dict[str, Any]:
-        node = node.get("anyOf", [node])[0]
-        return dict(root["$defs"][node["$ref"].rsplit("/", 1)[1]]) if "$ref" in node else node
-
     node = root
     for part in path:
         anonymous = [*node.get("patternProperties", {}).values(), node.get("items", {})]
-        node = resolve(node.get("properties", {}).get(part, anonymous[0]))
+        node = resolve(node.get("properties", {}).get(part, anonymous[0]), root)
     return ", ".join(node.get("properties", {}))

@@ -18,6 +18,7 @@ from pydantic import BaseModel
 
 from robotd import __version__
 from robotd.protocol import TICK_HZ, TICK_S
+from robotd.protocol.checked import resolve
 from robotd.protocol.frames import Event, Frame, RunHeader
 from robotd.protocol.sessions import RunResult
 from robotd.recording import DAMAGED, FORMAT, UNFINISHED
@@ -137,17 +138,17 @@ class RunWriter:
 
 @cache
 def _schema(model: type[BaseModel]) -> bytes:
-    return json.dumps(_plain(root := model.model_json_schema(), root.get("$defs", {}))).encode()
+    root = model.model_json_schema()
+    return json.dumps(_plain(root, root)).encode()
 
 
-def _plain(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
-    """Only types and members: Foxglove's JSON Schema reader knows no references or unions."""
-    node = node.get("anyOf", [node])[0]
-    node = definitions[node["$ref"].rsplit("/", 1)[1]] if "$ref" in node else node
+def _plain(node: dict[str, Any], root: dict[str, Any]) -> dict[str, Any]:
+    """Only types and members, so that a viewer need not follow references or unions."""
+    node = resolve(node, root)
     plain = {"type": node["type"]}
     if node["type"] == "array":
-        plain["items"] = _plain(node.get("items") or node["prefixItems"][0], definitions)
+        plain["items"] = _plain(node.get("items") or node["prefixItems"][0], root)
     if node["type"] == "object":
         members = node.get("properties", {}).items()
-        plain["properties"] = {name: _plain(member, definitions) for name, member in members}
+        plain["properties"] = {name: _plain(member, root) for name, member in members}
     return plain
