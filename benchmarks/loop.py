@@ -19,20 +19,22 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from robotd.daemon.lockstep import twin_rig
 from robotd.recording.reader import read_events, read_frames
 from robotd.twin.process import LiveTwin
+from robotd.twin.variation import Variation
 
 
 @contextmanager
-def rig(workspace, seed=0, table=True):
+def rig(workspace, seed=0, table=True, more=""):
     """A live twin, and a workspace that knows it only as a port, two cameras and calibration."""
-    twin = LiveTwin(seed, workspace)
+    twin = LiveTwin(seed, workspace, twin_rig(Variation.draw(seed)) if table else None)
     arm = twin.config.arm
     lines = ["[arm]", f'port = "{arm.port}"', f'calibration = "{arm.calibration}"']
     lines += [f'table = "{arm.table}"'] if table else []
     for name, camera in twin.config.cameras.items():
         lines += [f"[cameras.{name}]", f'source = "{camera.source}"']
-    (workspace / "robotd.toml").write_text("\n".join(lines))
+    (workspace / "robotd.toml").write_text("\n".join([*lines, more]))
     thread = threading.Thread(target=twin.serve)
     thread.start()
     try:

@@ -13,16 +13,17 @@ from pathlib import Path
 
 import numpy as np
 
-from robotd.daemon.lockstep import LockstepStation
+from robotd.daemon.lockstep import LockstepStation, Nowhere, twin_rig
 from robotd.protocol import TICK_HZ, TICK_S
-from robotd.protocol.sessions import PolicySpec, SessionSpec
+from robotd.protocol.sessions import PolicySpec, Progress, SessionSpec
 from robotd.protocol.settings import Settings
+from robotd.twin.variation import Variation
 
 PAUSE_M_S = 0.005
 START_FRAMES = 6  # a stalled arm has to get going, through the servos' three frames of lag
 
 
-class Memory:
+class Memory(Nowhere):
     """A sink that keeps frames and events, and renders no picture."""
 
     def __init__(self):
@@ -33,11 +34,6 @@ class Memory:
 
     def event(self, event):
         self.events.append(event)
-
-    def begin(self, header=None):
-        pass
-
-    end = problem = begin
 
 
 @dataclass
@@ -51,19 +47,23 @@ class Truth:
 class Bench:
     """The daemon's controller on a lockstep twin, with the truth noted beside each frame."""
 
-    def __init__(self, seed, stack, settings=None, edit_rig=None, sink=None):
-        self.station = LockstepStation(seed, stack)
-        if edit_rig:
-            self.station.rig = edit_rig(self.station.rig)
+    def __init__(self, twin, stack, settings=None, rig=None, sink=None):
+        """`twin` is a seed or a variation."""
+        variation = Variation.draw(twin) if isinstance(twin, int) else twin
+        rig = rig or twin_rig(variation)
+        self.station = LockstepStation(variation, stack)
+        self.station.rig = rig
         self.world, self.log, self.truth = self.station.world, Memory(), []
         self.controller = self.station.controller(sink or self.log, settings or Settings())
         self.supervisor = self.controller.supervisor
-        self._seed = seed
+        self.geometry, self._seed = self.controller.arm.geometry, variation.seed
 
     def start(self, runs=1, **options):
         policies = [PolicySpec(name="practice")]
-        spec = SessionSpec(name="bench", policies=policies, runs=runs, seed=self._seed, **options)
-        self.station.start(spec, self.controller, Path())
+        spec = SessionSpec(
+            name="bench", policies=policies, runs=runs, **{"seed": self._seed} | options
+        )
+        self.station.start(spec, Progress(), self.controller, Path())
         return self.supervisor.session
 
     def tick(self):

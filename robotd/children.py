@@ -9,7 +9,7 @@ from typing import IO
 
 
 def spawn(
-    module: str, *arguments: str, output: IO[bytes] | int | None = None
+    module: str, *arguments: str, output: IO[bytes] | int | None = None, share: tuple[int, ...] = ()
 ) -> subprocess.Popen[bytes]:
     """In its own process group, so that Ctrl-C reaches only the parent, which winds things down.
 
@@ -21,12 +21,19 @@ def spawn(
         stdout=output,
         stderr=None if output == subprocess.PIPE else output,
         process_group=0,
+        pass_fds=share,
     )
 
 
 def dismiss(child: subprocess.Popen[bytes]) -> None:
     assert child.stdin
     child.stdin.close()
+
+
+def kill(child: subprocess.Popen[bytes]) -> None:
+    """Without waiting for it: a large process takes several ticks to go."""
+    child.kill()
+    threading.Thread(target=child.communicate, daemon=True).start()
 
 
 def when_dismissed(action: Callable[[], object]) -> None:

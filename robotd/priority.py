@@ -3,13 +3,17 @@
 import os
 import sys
 from contextlib import suppress
+from pathlib import Path
+
+REAL_TIME = 10
 
 
 def go_first() -> None:
     """Real-time priority for the calling thread alone. It needs root or an rtprio limit."""
     if sys.platform == "linux":
         with suppress(OSError):
-            os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(10))
+            policy = os.SCHED_FIFO | os.SCHED_RESET_ON_FORK
+            os.sched_setscheduler(0, policy, os.sched_param(REAL_TIME))
 
 
 def go_last() -> None:
@@ -18,3 +22,5 @@ def go_last() -> None:
     if sys.platform == "linux":
         with suppress(OSError):
             os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+        with suppress(OSError):  # and when memory runs out, the kernel takes this process first
+            Path("/proc/self/oom_score_adj").write_text("1000")

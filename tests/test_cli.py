@@ -18,7 +18,8 @@ from benchmarks.loop import add_policy, rig
 from robotd.arm import registers as reg
 from robotd.protocol.client import Client
 from robotd.protocol.commands import Command
-from robotd.protocol.endpoints import Endpoints, open_socket
+from robotd.protocol.endpoints import Endpoints
+from robotd.protocol.sockets import open_socket
 from robotd.recording.reader import read_events, read_frames
 from robotd.vision.pictures import decode
 from tests.conftest import ROBOTD, eventually, robotd

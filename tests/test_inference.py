@@ -62,7 +62,13 @@ def load(folder, have=("top", "wrist"), **fields):
 
 
 def ask(engines, handover=1, played=0, delay=0, history=1, pictures=PICTURES):
-    fields = {"handover": handover, "tick": played, "played": played, "delay": delay}
+    fields = {
+        "handover": handover,
+        "run": handover,
+        "tick": played,
+        "played": played,
+        "delay": delay,
+    }
     request = Request(policy="p", states=[RAISED] * history, cameras=list(pictures), **fields)
     answer = engines.answer(request, list(pictures.values()) * history)
     assert answer.problem is None

@@ -15,6 +15,7 @@ from robotd.protocol.sessions import Units
 DEGREES_PER_TICK = 360 / (TICKS_PER_TURN - 1)  # LeRobot divides by 4095
 SHORTEST_SWEEP_TICKS = 500  # the gripper, with the least travel, has about 1,250
 ROLL_TRAVEL_DEG = 168.0  # LeRobot records a full turn for a wrist that stops after about 340°
+WRAP_MARGIN_TICKS = 60  # a servo that overshoots 4095 reads 0 and turns on, the long way round
 
 
 class ServoCalibration(Checked):
@@ -80,6 +81,8 @@ class Calibration(Checked):
         high = np.array([(s.range_max - s.range_min) / 2 * DEGREES_PER_TICK for s in self.servos])
         high[ROLL] = min(high[ROLL], ROLL_TRAVEL_DEG)
         low = -high
+        low = np.maximum(low, self.from_ticks([WRAP_MARGIN_TICKS] * 6))
+        high = np.minimum(high, self.from_ticks([TICKS_PER_TURN - 1 - WRAP_MARGIN_TICKS] * 6))
         low[GRIPPER], high[GRIPPER] = 0.0, 100.0
         return low, high
 

@@ -4,11 +4,13 @@ import fcntl
 import select
 import termios
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Protocol
 
 import serial
 
+from robotd.arm.port_users import other_users
 from robotd.errors import RobotdError
 
 BAUD = 1_000_000
@@ -24,35 +26,58 @@ class Line(Protocol):
 
 
 class SerialLine:
+    """Opens the port again once an unplugged adapter is back."""
+
     def __init__(self, path: str) -> None:
+        self._path = path
+        self._serial: serial.Serial | None = None
+        if users := other_users(path):
+            raise RobotdError(f"The arm's port {path} is in use by {users[0]}. End that program.")
         try:
-            self._serial = serial.Serial(path, BAUD, timeout=0, write_timeout=0.02, exclusive=True)
-        except serial.SerialException as error:
+            self.discard_input()
+        except OSError as error:
             raise RobotdError(
-                f"Cannot open the arm's port: {error.strerror or error}. Check [arm] port in "
-                "robotd.toml, the cable, that no other program has the port, and that you are "
-                "in the dialout group."
+                f"Cannot open the arm's port: {error}. Check [arm] port in robotd.toml, the "
+                "cable, that no other program has the port, and that you are in the dialout group."
             ) from None
-        # pyserial's lock is advisory; this also keeps out programs that do not ask for it.
-        fcntl.ioctl(self._serial, termios.TIOCEXCL)
-        with suppress(ValueError, NotImplementedError):  # only FTDI adapters have a latency timer
-            self._serial.set_low_latency_mode(True)
 
     def write(self, data: bytes) -> None:
-        self._serial.write(data)
+        with self._opened() as port:
+            port.write(data)
 
     def read(self, size: int, timeout_s: float) -> bytes:
-        # Setting pyserial's timeout would reconfigure the adapter on every read.
-        select.select([self._serial], [], [], timeout_s)
-        return self._serial.read(size)
+        with self._opened() as port:
+            # Setting pyserial's timeout would reconfigure the adapter on every read.
+            select.select([port], [], [], timeout_s)
+            return port.read(size)
 
     def discard_input(self) -> None:
-        self._serial.read(4096)
+        with self._opened() as port:
+            port.read(4096)
 
     def close(self) -> None:
-        with suppress(OSError):
-            fcntl.ioctl(self._serial, termios.TIOCNXCL)
-        self._serial.close()
+        if port := self._serial:
+            self._serial = None
+            with suppress(OSError, termios.error):
+                port.reset_output_buffer()  # closing waits up to 30 s for what is unsent
+                fcntl.ioctl(port, termios.TIOCNXCL)
+            port.close()
+
+    @contextmanager
+    def _opened(self) -> Iterator[serial.Serial]:
+        try:
+            if not self._serial:
+                self._serial = serial.Serial(
+                    self._path, BAUD, timeout=0, write_timeout=0.02, exclusive=True
+                )
+                # pyserial's lock is advisory; this also keeps out programs that do not ask for it.
+                fcntl.ioctl(self._serial, termios.TIOCEXCL)
+                with suppress(ValueError, NotImplementedError):  # only FTDI has a latency timer
+                    self._serial.set_low_latency_mode(True)
+            yield self._serial
+        except (OSError, termios.error) as error:
+            self.close()  # at once, or the kernel gives the adapter another name when it is back
+            raise OSError(error.args[-1]) from None
 
 
 class Port:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from robotd.cli import operate, sessions
+from robotd.cli import access, operate, sessions, setup
 from robotd.errors import RobotdError
 
 app = typer.Typer(
@@ -22,13 +22,21 @@ app.command()(sessions.report)
 app.command()(operate.status)
 app.command()(operate.stop)
 app.command()(operate.resume)
+app.command()(operate.home)
+app.command()(operate.park)
 app.command()(operate.watch)
 app.command()(operate.get)
 app.command("set")(operate.change)
+app.command()(operate.inject)
+app.command()(setup.init)
+app.command()(setup.doctor)
+app.command()(setup.calibrate)
+app.add_typer(setup.policy, name="policy")
+app.add_typer(access.app, name="access")
 
 
 def main() -> None:
     try:
         app(prog_name="robotd")
-    except RobotdError as error:
+    except (RobotdError, OSError) as error:
         sys.exit(f"robotd: {error}")

@@ -17,6 +17,7 @@ from robotd.protocol.endpoints import Endpoints
 @contextmanager
 def daemon_for(root: Path, mode: str, seed: int) -> Iterator[Client]:
     client = Client(root)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # wind down as for Ctrl-C
     if client.running():
         if mode == "lockstep":
             raise RobotdError("A daemon runs here in real time. End it, or use another folder.")
@@ -26,8 +27,13 @@ def daemon_for(root: Path, mode: str, seed: int) -> Iterator[Client]:
     with log.open("wb") as output:
         daemon = children.spawn("robotd.daemon.main", str(root), mode, str(seed), output=output)
     try:
-        while not client.running() and daemon.poll() is None:
-            time.sleep(0.02)
+        with log.open(errors="replace") as news:
+            while not client.running() and daemon.poll() is None:
+                time.sleep(0.02)
+                if "calibrates itself" in (line := news.readline()):
+                    print(line, end="", file=sys.stderr)
+        while daemon.poll() is None and not client.answers():  # it is attaching, or refuses to
+            pass
         if daemon.returncode is None:
             yield _checked(client, mode)
     finally:

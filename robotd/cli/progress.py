@@ -7,6 +7,7 @@ import time
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from robotd.cli.plan import Plan
 from robotd.errors import RobotdError
 from robotd.protocol.client import Client
 from robotd.protocol.commands import Command, Status
@@ -25,11 +26,13 @@ MODES = {
 POLL_S = 0.2
 
 
-def follow(client: Client, spec: SessionSpec) -> str | None:
+def follow(client: Client, plan: Plan) -> str | None:
     """Returns why the session ended early, if it did."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-    status = client.send(Command(op="eval", session=spec))
-    console.print(f"Session {spec.name}, on {'the twin' if status.twin else 'the arm'}.")
+    spec, done = plan.spec, sum(plan.progress.counted.values())
+    status = client.send(Command(op="eval", session=spec, progress=plan.progress))
+    again = f", continued after {done} counted runs" if plan.progress.last_run else ""
+    console.print(f"Session {spec.name}, on {'the twin' if status.twin else 'the arm'}{again}.")
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     doing = TextColumn("{task.description}", markup=False)
     with Progress(
@@ -103,7 +106,9 @@ def _advice(status: Status, spec: SessionSpec) -> str:
         how = "press Enter" if spec.attended else "run `robotd resume`"
         return f"{status.message} To go on, stand clear and {how}."
     if status.phase == "fault":
-        return "Keep clear: the arm goes on by itself if this fault passes soon."
+        return f"{status.message} Keep clear: if this passes, the arm goes on by itself."
+    if status.phase == "cooling":
+        return status.message
     return ""
 
 

@@ -1,32 +1,30 @@
 """Commands that start the daemon, run sessions and report on them."""
 
-import sys
 import time
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from robotd.cli.operate import Json
 from robotd.errors import RobotdError
 
-Mode = Literal["arm", "twin", "lockstep"]
-Runs = Annotated[int, typer.Option(help="Runs for each policy.")]
-Seed = Annotated[int, typer.Option(min=0, help="Seeds the tube's poses, the order and the twin.")]
+SEEDS = "Seeds the tube's poses, the order and the twin."
+Seed = Annotated[int, typer.Option(min=0, help=SEEDS)]
 Name = Annotated[str | None, typer.Option("--session", help="Its folder in sessions/.")]
 Twin = Annotated[bool, typer.Option("--twin", help="Use the simulated arm.")]
 
 
 def demo(
-    runs: Runs = 3,
+    runs: Annotated[int, typer.Option(help="How many.")] = 3,
     seed: Seed = 1,  # its first three runs show an empty grip, a success and a stall
     fast: Annotated[bool, typer.Option("--fast", help="Lockstep: quick and repeatable.")] = False,
     name: Name = None,
     as_json: Json = False,
 ) -> None:
     """Run a session of the scripted practice policy on the twin."""
-    mode: Mode = "lockstep" if fast else "twin"
-    _session(["practice"], name or _fresh_name("demo"), mode, as_json, runs=runs, seed=seed)
+    options = {"runs": runs, "seed": seed}
+    _session(["practice"], name or _fresh_name("demo"), options, True, fast, as_json)
 
 
 def run(twin: Twin = False, seed: Seed = 0) -> None:
@@ -37,19 +35,28 @@ def run(twin: Twin = False, seed: Seed = 0) -> None:
 
 
 def evaluate(
-    policies: Annotated[list[str], typer.Argument(help="Names in policies/, or `practice`.")],
-    runs: Runs = 10,
+    policies: Annotated[
+        list[str] | None, typer.Argument(help="Names in policies/, or `practice`.")
+    ] = None,
+    runs: Annotated[int | None, typer.Option(help="Runs for each policy.  [default: 10]")] = None,
     name: Name = None,
-    timeout: Annotated[float, typer.Option(help="Seconds of driving for each run.")] = 30.0,
-    rescue: Annotated[bool, typer.Option(help="Let the expert finish failed runs.")] = True,
+    timeout: Annotated[
+        float | None, typer.Option(help="Seconds of driving for each run.  [default: 30]")
+    ] = None,
+    rescue: Annotated[
+        bool | None, typer.Option(help="Let the expert finish failed runs.  [default: rescue]")
+    ] = None,
     twin: Twin = False,
-    seed: Seed = 0,
+    seed: Annotated[int | None, typer.Option(min=0, help=f"{SEEDS}  [default: 0]")] = None,
     as_json: Json = False,
 ) -> None:
-    """Evaluate policies. Starts a daemon for the session if none runs."""
-    mode: Mode = "twin" if twin else "arm"
+    """Evaluate policies, or with --session alone continue an interrupted session.
+
+    Starts a daemon for the session if none runs.
+    """
     options = {"runs": runs, "seed": seed, "timeout_s": timeout, "rescue": rescue}
-    _session(policies, name or _fresh_name("eval"), mode, as_json, **options)
+    given = {key: value for key, value in options.items() if value is not None}
+    _session(policies or [], name or _fresh_name("eval"), given, twin, False, as_json)
 
 
 def report(
@@ -63,23 +70,28 @@ def report(
     show_report(build_report(find_session(Path("sessions"), session)), as_json)
 
 
-def _session(policies: list[str], name: str, mode: Mode, as_json: bool, **options: object) -> None:
+def _session(
+    policies: list[str],
+    name: str,
+    options: dict[str, int] | dict[str, float],
+    twin: bool,
+    fast: bool,
+    as_json: bool,
+) -> None:
     from robotd.cli.launch import daemon_for
-    from robotd.protocol.checked import check
-    from robotd.protocol.sessions import SessionSpec
+    from robotd.cli.plan import plan_session
     from robotd.workspace.config import Workspace
 
     workspace = Workspace(Path.cwd())
-    specs = [workspace.policy(policy) for policy in policies]
-    fields = {"name": name, "policies": specs, "attended": sys.stdin.isatty(), **options}
-    spec = check(SessionSpec, fields, "Cannot start the session")
-    workspace.require_unused(spec.name)  # before the arm is touched
-    with daemon_for(workspace.root, mode, spec.seed) as client:
+    plan = plan_session(workspace, name, policies, options, twin)  # before the arm is touched
+    mode = "lockstep" if fast else "twin" if plan.twin else "arm"
+    with daemon_for(workspace.root, mode, plan.spec.seed) as client:
         from robotd.cli.progress import follow
 
-        error = follow(client, spec)
-    if any((workspace.sessions / spec.name).glob("run-*")):
-        report(spec.name, as_json)
+        error = follow(client, plan)
+    if workspace.last_run(name):
+        report(name, as_json)
+        error = error and f"{error} To continue: robotd eval --session {name}"
     if error:
         raise RobotdError(error)
 

@@ -30,6 +30,11 @@ def show_report(report: Report, as_json: bool) -> None:
         )
     console.print(table)
     lines = [line for summary in report.policies for line in _summary(summary)]
+    lines += [
+        f"Run {run.run} was recovered after the daemon died."
+        for run in report.runs
+        if run.recovered
+    ]
     lines += [f"Left out: {reason}" for reason in report.left_out]
     lines += ["These figures are from the twin, not a real arm."] if report.twin else []
     print("", *lines, f"Recordings: {report.folder}/", sep="\n")

@@ -15,6 +15,7 @@ from robotd.protocol.sessions import ChunkMode
 
 BLEND_STEPS = 8
 LATE_IN_A_ROW = 3
+FRESH_S = 0.12  # the policy is shown no older picture
 
 
 def choose_mode(policies: list[PolicyInfo]) -> ChunkMode:
@@ -27,10 +28,16 @@ class PolicyDriver:
     name: DriverName = "policy"
 
     def __init__(
-        self, thinker: Thinker, policy: str, info: PolicyInfo, mode: ChunkMode, handover: int
+        self,
+        thinker: Thinker,
+        policy: str,
+        info: PolicyInfo,
+        mode: ChunkMode,
+        handover: int,
+        run: int,
     ) -> None:
         self._thinker, self._policy, self._info, self._mode = thinker, policy, info, mode
-        self._handover = handover
+        self._handover, self._run = handover, run
         self._expiry_s = 1.0 + 3 * info.latency_s  # it may queue behind the last run's request
         self._delay = ceil(info.latency_s * TICK_HZ) + 1  # in ticks, as last seen
         self._history: deque[Senses] = deque(maxlen=info.history)
@@ -49,7 +56,8 @@ class PolicyDriver:
                 failure = f"{self._policy} sent no actions within {self._expiry_s:.0f} s, 3 times."
                 return Step(senses.action, waiting=True, failure=failure, notes=notes)
         index = self._played - self._chunk_start
-        if not self._asked and index >= self._ask_at():
+        fresh = all(senses.t - picture.t <= FRESH_S for picture in senses.pictures.values())
+        if not self._asked and index >= self._ask_at() and fresh:
             self._ask(senses, len(self._chunk) - index)
         if index >= len(self._chunk):
             return Step(senses.action, waiting=True, notes=notes)
@@ -67,6 +75,7 @@ class PolicyDriver:
         request = Request(
             policy=self._policy,
             handover=self._handover,
+            run=self._run,
             tick=senses.tick,
             played=self._played,
             delay=min(self._delay, left),

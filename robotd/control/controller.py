@@ -1,33 +1,28 @@
 """The tick: read, ask the driver, limit, write, publish."""
 
 from collections import Counter, deque
-from dataclasses import dataclass
 from math import degrees, isfinite
 
 from robotd.arm import GRIPPER, Pose
 from robotd.arm.grip import GripSense
 from robotd.arm.registers import Alarm
 from robotd.control.arm_link import ArmLink
-from robotd.control.faults import FIRST_PICTURE_S, STALE, STALE_PICTURE_S, Fault
+from robotd.control.camera_monitor import CameraMonitor
+from robotd.control.faults import Fault
 from robotd.control.journal import Journal
 from robotd.control.sidecar import Sidecar
-from robotd.control.supervisor import Supervisor
+from robotd.control.supervisor import Health, Supervisor
 from robotd.motion.driver import Senses
 from robotd.protocol import TICK_S
 from robotd.protocol.frames import Frame
 from robotd.protocol.settings import Settings
-from robotd.vision.pictures import Camera, Picture
-from robotd.vision.tube import Sighting
+from robotd.vision.eyes import Glance
+from robotd.vision.pictures import Camera
+from robotd.vision.tube import Sight
 
 LOOK_EVERY_TICKS = 3
 PICTURE_DELAY_TICKS = 4  # a picture may show the arm as it was this long ago
 LOOKING_PHASES = ("looking", "policy", "rescue")
-
-
-@dataclass(frozen=True)
-class Eyes:
-    camera: str
-    finder: Sidecar[tuple[Picture, list[Pose]], Sighting | None]
 
 
 class Controller:
@@ -35,7 +30,7 @@ class Controller:
         self,
         arm: ArmLink,
         cameras: dict[str, Camera],
-        eyes: Eyes | None,
+        eyes: Sidecar[Glance, Sight] | None,
         supervisor: Supervisor,
         journal: Journal,
         settings: Settings,
@@ -48,14 +43,18 @@ class Controller:
         self._eyes = eyes
         self._grip = GripSense(arm.geometry.gripper_closed)
         self._recent: deque[Pose] = deque(maxlen=PICTURE_DELAY_TICKS)
-        self._tube: Sighting | None = None
+        self._sight: Sight | None = None
+        self._monitors = {name: CameraMonitor(name) for name in cameras}
 
     def tick(self, t: float, late: bool = False) -> Frame:
         arm_fault = self.arm.read()
         senses = self._sense(t)
         self.session_fault = self._session_fault(senses)
         ready = len(senses.pictures) == len(self.cameras)
-        step = self.supervisor.step(senses, arm_fault or self.session_fault, ready)
+        health = Health(arm_fault or self.session_fault, ready, self.arm.hot)
+        step = self.supervisor.step(senses, health)
+        if step.release:
+            self.arm.release()
         sent = self.arm.write(step.goal)
 
         raised = {
@@ -78,37 +77,34 @@ class Controller:
 
     def _sense(self, t: float) -> Senses:
         state, action = self.arm.reading.pose, self.arm.limiter.goal
-        for sighting in self._eyes.finder.results() if self._eyes else []:
-            self._tube = sighting
+        for sight in self._eyes.results() if self._eyes else []:
+            self._sight = sight
         latest = {name: camera.latest() for name, camera in self.cameras.items()}
         pictures = {name: picture for name, picture in latest.items() if picture}
-        holding = self._grip.update(state, action)
-        return Senses(self.ticks, t, state, action, holding, pictures, self._tube, self.settings)
+        holding = self._grip.update(state, state if self.arm.let_go else action)
+        return Senses(self.ticks, t, state, action, holding, pictures, self._sight, self.settings)
 
     def _look(self, senses: Senses) -> None:
         self._recent.append(senses.state)
         if self.supervisor.phase not in LOOKING_PHASES:
-            self._tube = None
+            self._sight = None
         elif self._eyes and not senses.holding and self.ticks % LOOK_EVERY_TICKS == 0:
-            picture = senses.pictures[self._eyes.camera]
-            self._eyes.finder.submit((picture, [self._recent[0], senses.state]))
+            poses, from_home = [self._recent[0], senses.state], self.supervisor.phase == "looking"
+            self._eyes.submit(Glance(senses.pictures, poses, from_home))
 
     def _session_fault(self, senses: Senses) -> Fault | None:
         """Cameras and the recorder matter only while there are runs to do."""
         session, problem = self.supervisor.session, self.journal.sink.problem()
-        if not session or session.complete or self.supervisor.phase == "parking":
+        faults = [
+            monitor.check(senses.t, senses.pictures.get(name), self.cameras[name].problem)
+            for name, monitor in self._monitors.items()
+        ]
+        if not session or session.complete:
             return None
-        for name, camera in self.cameras.items():
-            if picture := senses.pictures.get(name):
-                stale = senses.t - picture.t > STALE_PICTURE_S
-            else:
-                stale = bool(camera.problem) or self.ticks * TICK_S > FIRST_PICTURE_S
-            if stale:
-                return Fault(STALE.format(name, f" ({camera.problem})" if camera.problem else ""))
-        return Fault(problem) if problem else None
+        return next(filter(None, faults), Fault(problem) if problem else None)
 
     def _frame(self, senses: Senses, requested: Pose, sent: Pose, flags: list[str]) -> Frame:
-        run, tube = self.supervisor.run, senses.tube.pose if senses.tube else None
+        run, tube = self.supervisor.run, senses.tube
         return Frame(
             seq=senses.tick,
             t=senses.t,

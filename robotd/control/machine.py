@@ -5,7 +5,7 @@ from typing import Literal
 from robotd.protocol.frames import Phase
 
 Trigger = Literal[
-    "start", "done", "failed", "finished", "lifted", "handover",
+    "start", "done", "failed", "finished", "lifted", "handover", "hot", "errand",
     "stop", "resume", "fault", "cleared", "cancel", "quit",
 ]  # fmt: skip
 
@@ -14,10 +14,12 @@ IN_RUN: tuple[Phase, ...] = ("policy", "rescue")
 LATCHED: tuple[Phase, ...] = ("stopped", "fault", "operator")
 
 TRANSITIONS: dict[Phase, dict[Trigger, Phase]] = {
-    "idle": {"start": "loading"},
+    "idle": {"start": "loading", "errand": "errand"},
     "loading": {"done": "reset", "cancel": "idle"},
     "reset": {"done": "looking", "failed": "operator", "finished": "idle"},
-    "looking": {"done": "policy", "failed": "operator", "cancel": "idle"},
+    "looking": {"done": "policy", "failed": "operator", "cancel": "idle", "hot": "cooling"},
+    "cooling": {"cleared": "idle", "failed": "operator", "cancel": "idle"},
+    "errand": {"done": "idle", "failed": "stopped"},
     "policy": {"lifted": "reset", "handover": "rescue", "failed": "reset", "cancel": "reset"},
     "rescue": {"lifted": "reset", "failed": "reset", "cancel": "reset"},
     "operator": {"resume": "reset", "cancel": "stopped"},

@@ -7,7 +7,7 @@ import numpy as np
 from robotd.arm import Pose
 from robotd.arm.geometry import Geometry
 from robotd.control.chunks import PolicyDriver, choose_mode
-from robotd.control.faults import PASSING_S, Fault
+from robotd.control.faults import Fault, Outage
 from robotd.control.judge import Judge
 from robotd.control.machine import IN_RUN, LATCHED, Trigger, next_phase
 from robotd.control.run import Run
@@ -39,6 +39,13 @@ class RunEnded:
 type News = Note | RunStarted | RunResult | RunEnded
 
 
+@dataclass(frozen=True)
+class Health:
+    fault: Fault | None
+    ready: bool  # every camera has sent a picture
+    hot: list[str]  # the joints that need a rest
+
+
 class Supervisor:
     def __init__(
         self,
@@ -56,30 +63,31 @@ class Supervisor:
         self.session: Session | None = None
         self.run: Run | None = None
         self.news: list[News] = []
-        self.parked = False
+        self.moved = False  # a session has moved the arm
         self._handovers = 0
         self._waited = True
         self._pickup: Pickup | None = None
-        self._end: Pose | None = None  # where to go on quitting; None until the arm has been moved
-        self._fault_since_t: float | None = None  # None once a fault has latched
+        self._errand: Driver = Hold()
+        self._outage = Outage(0.0)
         self._scene_is_set = True
 
-    def step(self, senses: Senses, fault: Fault | None, ready: bool) -> Step:
-        """No session starts until the cameras are `ready`."""
+    def step(self, senses: Senses, health: Health) -> Step:
         if not senses.holding:
             self._pickup = None
         elif not self._pickup:
-            self._pickup = Pickup(senses.state, senses.tube.pose if senses.tube else None)
-        self._handle_fault(senses.t, fault)
+            self._pickup = Pickup(senses.state, senses.tube)
+        self._handle_fault(senses.t, health.fault)
         if self.session and self.session.active:
-            self._advance(self.session, senses, ready)
+            self._mind_inference(self.session, senses.t)
+            self._advance(self.session, senses, health)
         step = self.driver.step(senses)
         self.news += step.notes
         self._waited = step.waiting
         if step.failure and self.phase == "policy":
-            self._handle_fault(senses.t, Fault(step.failure))
+            self._thinker.restart(step.failure)
         elif step.failure or step.done:
-            self._finish(step.failure)
+            last = self.phase == "reset" and self.session and self.session.complete
+            self.fire("finished" if last else "failed" if step.failure else "done", step.failure)
         return step
 
     def fire(self, trigger: Trigger, message: str = "") -> None:
@@ -99,36 +107,61 @@ class Supervisor:
     @property
     def needs_resume(self) -> bool:
         """False during a fault that may still pass, after which the arm goes on by itself."""
-        return self.phase in LATCHED and (self.phase != "fault" or self._fault_since_t is None)
+        return self.phase in LATCHED and (self.phase != "fault" or self._outage.latched)
+
+    def send_on(self, errand: Driver) -> None:
+        self._errand = errand
+        self.fire("errand")
+
+    def going_to(self, end: Pose, release: bool = False) -> Driver:
+        """A driver that puts down what is held and goes to `end`."""
+        return Reset(self._geometry, self._pickup, None, end, CAREFUL_PACE, release)
 
     def cancel(self, reason: str) -> None:
         if self.session and self.session.active:
             self.session.fail(reason)
             self.fire("cancel", reason)
 
-    def quit(self) -> None:
+    def quit(self, park: bool) -> None:
+        """An arm that waits for `resume` stays where it is, as does one without a park pose."""
         reason = "The daemon was told to quit."
         if self.session:
             self.session.fail(reason)
+        if self.phase == "fault" and not self.needs_resume:
+            self.fire("cleared")  # a fault of the arm itself ends the parking at once
+        if park and self._rig:
+            self._errand = self.going_to(np.array(self._rig.park), release=True)
+        elif park and self.session and self.moved:
+            self._errand = self.going_to(self.session.home)
+        else:
+            self.fire("stop", reason)
         self.fire("quit", reason)
 
-    def _advance(self, session: Session, senses: Senses, ready: bool) -> None:
-        if problem := self._thinker.problem():
-            if self.phase == "policy":
-                self._handle_fault(senses.t, Fault(problem))
-            session.fail(problem)
+    def _mind_inference(self, session: Session, t: float) -> None:
+        trouble = self._thinker.poll() or self._thinker.problem
+        if self._thinker.problem:
+            session.fail(self._thinker.problem)
+        if trouble and (self.phase == "policy" or not session.complete):
+            self._handle_fault(t, Fault(trouble))
+
+    def _advance(self, session: Session, senses: Senses, health: Health) -> None:
         if session.complete and self.phase not in (*IN_RUN, "reset"):
             self.fire("cancel")
             session.active = False
             self._thinker.unload()
-        elif self.phase == "idle" and ready:
+        elif self.phase == "idle" and health.ready:
             self.fire("start")
-        elif self.phase == "loading" and (loaded := self._thinker.loaded()):
-            session.policies, session.mode = loaded, choose_mode(list(loaded.values()))
+        elif self.phase == "loading" and (loaded := self._thinker.loaded):
+            session.policies = loaded
+            session.mode = session.mode or choose_mode(list(loaded.values()))
             self.fire("done")
+        elif self.phase == "looking" and health.hot:
+            self.fire("hot", f"{health.hot[0]} is hot. The arm rests, then goes on by itself.")
+        elif self.phase == "cooling" and not health.hot:
+            self.fire("cleared")
         elif self.phase == "looking" and not (session.spec.rescue or self._scene_is_set):
             self.fire("failed", "Set the scene up for the next run.")
-        elif self.phase == "looking" and not session.spec.rescue:
+        elif self.phase == "looking" and not self._rig:
             self.fire("done")
         elif self.phase == "rescue" and self.run and self.run.judge_rescue(senses):
             self.fire("lifted")
@@ -141,29 +174,16 @@ class Supervisor:
 
     def _handle_fault(self, t: float, fault: Fault | None) -> None:
         if fault and self.phase not in LATCHED:
-            self._fault_since_t = t
+            self._outage = Outage(t)
             self.fire("fault", fault.sentence)
-        if self.phase != "fault" or self._fault_since_t is None:
+        if self.phase != "fault" or self._outage.latched:
             return
-        if fault is None:
-            self._fault_since_t = None
+        self._outage.observe(t, fault)
+        self.message = fault.sentence if fault else self.message
+        if self._outage.passed:
             self.fire("cleared")
-        elif fault.latches or t - self._fault_since_t > PASSING_S:
-            self._fault_since_t, self.message = None, fault.sentence
-            if self.session and not self.session.spec.attended:
-                self.session.fail(fault.sentence)
-
-    def _finish(self, failure: str) -> None:
-        """The driver in charge has come to its end."""
-        if self.phase == "reset" and self.session and self.session.complete:
-            self.fire("finished", failure)
-            return
-        self.parked = self.phase == "parking" and bool(self._rig) and not failure and self._moved
-        self.fire("failed" if failure else "done", failure)
-
-    @property
-    def _moved(self) -> bool:
-        return self._end is not None
+        elif self._outage.latched and self.session and not self.session.spec.attended:
+            self.session.fail(self.message)
 
     def _conclude(self, trigger: Trigger, reason: str) -> None:
         assert self.session
@@ -181,25 +201,29 @@ class Supervisor:
         match self.phase:
             case "policy" if session and session.mode:
                 self._handovers += 1
-                policy, number = session.next_policy(), len(session.results) + 1
+                policy, number = session.next_policy(), session.next_run
                 timeout_s, info = session.spec.timeout_s, session.policies[policy.name]
                 judge = Judge(geometry, rig.tube if rig else None)
                 self.run = Run(number, self._handovers, policy, timeout_s, judge, self._watcher)
                 self.news.append(RunStarted(session, self.run))
-                return PolicyDriver(self._thinker, policy.name, info, session.mode, self._handovers)
+                return PolicyDriver(
+                    self._thinker, policy.name, info, session.mode, self._handovers, number
+                )
             case "rescue" if rig:
                 return Rescue(geometry, rig)
             case "reset" if session:
-                self._end = np.array(rig.park) if rig else session.home
+                self.moved = True
                 spot = session.next_spot(rig.area) if rig else None
                 pace = 1.0 if rig and self.run else CAREFUL_PACE
                 return Reset(geometry, self._pickup, spot, session.home, pace)
-            case "looking" if rig and session and session.spec.rescue:
-                return Look(geometry, rig.area)
+            case "looking" if rig and session:
+                return Look(geometry, rig.area if session.spec.rescue else None)
+            case "cooling" if rig:  # there the arm lies on itself, so no servo works
+                return self.going_to(np.array(rig.park))
             case "operator" if session:
                 session.assists += 1
                 if not (session.spec.attended or session.spec.rescue):
                     session.fail(self.message)
-            case "parking":
-                return Reset(geometry, self._pickup, None, self._end, CAREFUL_PACE)
+            case "errand" | "parking":
+                return self._errand
         return Hold()

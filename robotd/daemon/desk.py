@@ -3,7 +3,7 @@
 from collections import deque
 from itertools import pairwise
 
-import zmq
+import numpy as np
 from pydantic import ValidationError
 
 from robotd.control.controller import Controller
@@ -13,9 +13,8 @@ from robotd.daemon.station import Station
 from robotd.errors import RobotdError
 from robotd.protocol import TICK_HZ
 from robotd.protocol.checked import explain
-from robotd.protocol.commands import MAX_COMMAND_BYTES, Command, LoopStatus, Reply, Status
-from robotd.protocol.endpoints import Endpoints, open_socket
-from robotd.protocol.sessions import SessionSpec
+from robotd.protocol.commands import Command, LoopStatus, Reply, Status
+from robotd.protocol.sessions import Progress, SessionSpec
 from robotd.workspace.config import Workspace
 
 
@@ -26,32 +25,26 @@ class Desk:
         self._workspace, self._station, self._outlet = workspace, station, outlet
         self._controller, self._supervisor = controller, controller.supervisor
         self.tick_times: deque[float] = deque(maxlen=TICK_HZ + 1)
-        self._socket = open_socket(zmq.ROUTER)
-        self._socket.linger, self._socket.maxmsgsize = 100, MAX_COMMAND_BYTES
-        self._socket.bind(Endpoints.of(workspace.root).address("commands"))
+        self.reserved = False  # for calibration, which gives the errands itself
 
-    def serve(self, wait_s: float) -> None:
-        """Answer one command, if one comes within `wait_s`."""
-        if not self._socket.poll(int(wait_s * 1000)):
-            return
-        *envelope, body = self._socket.recv_multipart()
+    def answer(self, body: bytes) -> bytes:
         try:
             command = Command.model_validate_json(body)
             self._carry_out(command)
             reply = Reply(status=self._status(command.results_from))
         except ValidationError as error:
             reply = Reply(error=f"Not a command: {explain(error)}")
-        except RobotdError as error:
+        except (RobotdError, OSError) as error:
             reply = Reply(error=str(error))
-        self._socket.send_multipart([*envelope, reply.model_dump_json().encode()])
+        return reply.model_dump_json().encode()
 
-    def close(self) -> None:
-        self._socket.close()
+    def stop(self) -> None:
+        self._supervisor.fire("stop", "Stopped by the operator.")
 
     def _carry_out(self, command: Command) -> None:
         match command.op:
             case "stop":
-                self._supervisor.fire("stop", "Stopped by the operator.")
+                self.stop()
             case "resume":
                 self._resume()
             case "cancel":
@@ -59,32 +52,55 @@ class Desk:
             case "set":
                 self._controller.settings = self._controller.settings.changed(command.values)
                 self._supervisor.news.append(("settings", self._controller.settings.model_dump()))
+            case "home" | "park":
+                self._go(park=command.op == "park")
             case "eval" if command.session:
-                self._start(command.session)
+                self._start(command.session, command.progress)
             case "eval":
                 raise RobotdError("eval needs a session.")
 
     def _resume(self) -> None:
         if self._supervisor.phase not in LATCHED:
             return
-        self._controller.arm.reattach()
-        if fault := self._controller.arm.read() or self._controller.session_fault:
+        arm = self._controller.arm
+        if not (arm.released or arm.misses):
+            arm.reattach()
+        if fault := arm.read() or self._controller.session_fault:
             raise RobotdError(f"Cannot resume. {fault.sentence}")
         self._supervisor.fire("resume")
 
-    def _start(self, spec: SessionSpec) -> None:
-        supervisor, rig = self._supervisor, self._station.rig
+    def _go(self, park: bool) -> None:
+        self._require_free()
+        if not (rig := self._station.rig):
+            raise RobotdError("This arm has no home or park pose yet. Run `robotd calibrate`.")
+        self._controller.arm.reattach()
+        end = np.array(rig.park if park else rig.home)
+        self._supervisor.send_on(self._supervisor.going_to(end, release=park))
+
+    def _start(self, spec: SessionSpec, progress: Progress) -> None:
+        self._require_free()
+        if spec.rescue and not self._station.rig:
+            raise RobotdError(
+                "Rescues need the table calibration. Run `robotd calibrate`, "
+                "or evaluate with --no-rescue."
+            )
+        if problem := self._outlet.problem():
+            raise RobotdError(problem)
+        if self._outlet.recorder.unsaved:
+            raise RobotdError("The last session is still being saved. Try again in a moment.")
+        if self._workspace.last_run(spec.name) != progress.last_run:
+            raise RobotdError(f"sessions/{spec.name} already holds runs. Choose another --session.")
+        self._controller.arm.reattach()
+        self._station.start(spec, progress, self._controller, self._workspace.root)
+
+    def _require_free(self) -> None:
+        supervisor = self._supervisor
         if supervisor.session and supervisor.session.active:
             raise RobotdError(f"Session {supervisor.session.spec.name} is still running.")
-        if supervisor.phase != "idle":
+        if supervisor.phase in LATCHED:
             raise RobotdError(f"The arm is not free. {supervisor.message} Run `robotd resume`.")
-        if spec.rescue and not rig:
-            raise RobotdError(
-                "Rescues need the table calibration, calibration/table.json. "
-                "Without it, evaluate with --no-rescue."
-            )
-        self._workspace.require_unused(spec.name)
-        self._station.start(spec, self._controller, self._workspace.root)
+        if supervisor.phase != "idle" or self.reserved:
+            raise RobotdError("The arm is busy. Wait until it has finished.")
 
     def _status(self, results_from: int | None) -> Status:
         controller, supervisor = self._controller, self._supervisor
@@ -96,6 +112,7 @@ class Desk:
             message=supervisor.message,
             needs_resume=supervisor.needs_resume,
             twin=controller.journal.twin,
+            torque=all(reading.powered) and not controller.arm.released,
             state=reading.pose.tolist(),
             temperature_c=reading.temperature_c,
             still_s=run.still_s if run else 0.0,

@@ -1,6 +1,5 @@
 """The daemon's life: attach, tick until told to quit, and leave the arm safe."""
 
-import fcntl
 import gc
 import signal
 import sys
@@ -9,15 +8,19 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import cv2
+import numpy as np
 
 from robotd import children
-from robotd.control.controller import Controller
+from robotd.arm import GRIPPER
+from robotd.daemon.access import Access
 from robotd.daemon.desk import Desk
+from robotd.daemon.inbox import Inbox
+from robotd.daemon.notify import Notifier
 from robotd.daemon.outlet import Outlet
 from robotd.daemon.station import LiveStation, Station
 from robotd.errors import REFUSED, RobotdError
-from robotd.protocol.endpoints import Endpoints
 from robotd.recording.link import BACKLOG_LIMIT
+from robotd.rescue.reset import ARRIVED_WITHIN_DEG
 from robotd.workspace.config import Workspace
 
 ASSISTS_IN_A_ROW = 3
@@ -25,55 +28,80 @@ ASSISTS_IN_A_ROW = 3
 
 class Daemon:
     def __init__(
-        self, workspace: Workspace, twin_seed: int | None, lockstep: bool, stack: ExitStack
+        self, workspace: Workspace, access: Access, station: Station, stack: ExitStack
     ) -> None:
-        endpoints, settings = Endpoints.of(workspace.root), workspace.settings()
-        try:
-            fcntl.flock(
-                stack.enter_context(endpoints.lock.open("w")), fcntl.LOCK_EX | fcntl.LOCK_NB
-            )
-        except BlockingIOError:
-            raise RobotdError(f"A daemon already runs in {workspace.root}.") from None
-        self._station: Station
-        if lockstep:
-            from robotd.daemon.lockstep import LockstepStation  # keeps MuJoCo out of a live daemon
-
-            self._station = LockstepStation(twin_seed or 0, stack)
-        else:
-            self._station = LiveStation(workspace, twin_seed, stack)
-        self._outlet = stack.enter_context(closing(Outlet(endpoints, workspace.sessions)))
-        self._controller = self._station.controller(self._outlet, settings)
-        desk = Desk(workspace, self._station, self._controller, self._outlet)
-        self._desk = stack.enter_context(closing(desk))
-        self._quits: list[None] = []  # appended to by signal handlers
+        sys.setswitchinterval(0.0002)  # how long another thread can keep the tick waiting
+        cv2.setNumThreads(1)
+        self._station, self._notifier, settings = station, Notifier(), workspace.settings()
+        self._outlet = stack.enter_context(closing(Outlet(access, workspace)))
+        self._inbox = stack.enter_context(closing(Inbox(access)))
+        self.controller = station.controller(self._outlet, settings)
+        self.desk = Desk(workspace, station, self.controller, self._outlet)
+        self._quits: list[bool] = []  # appended to by signal handlers; True asks for parking
+        self._quitting = False
         self._assists: Counter[tuple[str, int]] = Counter()
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+                signal.signal(number, lambda *_: self._quits.append(True))
+        gc.freeze()  # a full collection of everything imported would take a tick
 
-    def quit(self, *_: object) -> None:
-        self._quits.append(None)
+    def dismiss(self) -> None:
+        """The command that started it has ended. If that moved nothing, nothing moves now."""
+        self._quits.append(False)
+
+    def tick(self) -> None:
+        supervisor = self.controller.supervisor
+        self._inbox.new_tick()
+        t, late = self._station.next_tick(self._serve)
+        self._heed_bell()
+        if self._quits:
+            self._quit(self._quits.pop(0))
+        self.controller.tick(t, late)
+        self.desk.tick_times.append(t)
+        self._notifier.ticked(t, f"{supervisor.phase}. {supervisor.message}", self._quitting)
+        self._stand_in_for_operator()
 
     def run(self) -> str:
         """Returns a sentence on how the arm was left."""
-        supervisor = self._controller.supervisor
-        gc.freeze()  # a full collection of everything imported would take a tick
-        while supervisor.phase != "off":
-            t, late = self._station.next_tick(self._serve)
-            if self._quits:
-                self._quits.pop()
-                supervisor.quit()
-            self._controller.tick(t, late)
-            self._desk.tick_times.append(t)
-            self._stand_in_for_operator()
-        return self._leave(self._controller)
+        while self.controller.supervisor.phase != "off":
+            self.tick()
+        return self.last_words()
+
+    def last_words(self) -> str:
+        arm = self.controller.arm
+        if arm.released:
+            return "The arm is parked and its torque is off."
+        if arm.misses or not all(arm.reading.powered):
+            return "The arm does not answer or has lost torque. Support it before you touch it."
+        return "The arm holds its pose with torque on. Support it before you cut the power."
+
+    def _quit(self, asked_to_park: bool) -> None:
+        supervisor, arm, rig = self.controller.supervisor, self.controller.arm, self._station.rig
+        if self._quitting and not asked_to_park:
+            return  # only a second signal cuts parking short
+        off_deg = np.abs(arm.reading.pose - rig.park)[:GRIPPER].max() if rig else np.inf
+        park = asked_to_park or supervisor.moved or off_deg < ARRIVED_WITHIN_DEG
+        self._quitting = True
+        supervisor.quit(bool(park) and not arm.released)
 
     def _serve(self, wait_s: float) -> None:
-        self._desk.serve(wait_s)
+        self._inbox.serve(wait_s, self._answer)
         # Lockstep has no clock to keep, so it waits for work, and for the recorder.
         while self._station.lockstep and not self._quits and self._nothing_to_step():
             self._outlet.problem()
-            self._desk.serve(0.01)
+            self._inbox.new_tick()
+            self._inbox.serve(0.01, self._answer)
+
+    def _answer(self, command: bytes) -> bytes:
+        self._heed_bell()  # it was rung first, so it must not undo a later `resume`
+        return self.desk.answer(command)
+
+    def _heed_bell(self) -> None:
+        if self._inbox.rung():
+            self.desk.stop()
 
     def _nothing_to_step(self) -> bool:
-        supervisor = self._controller.supervisor
+        supervisor = self.controller.supervisor
         if self._outlet.recorder.unsaved > BACKLOG_LIMIT - 10 and not self._outlet.problem():
             return True
         active = supervisor.session and supervisor.session.active
@@ -82,10 +110,10 @@ class Daemon:
         return supervisor.phase == "stopped" or (supervisor.phase == "idle" and not active)
 
     def _stand_in_for_operator(self) -> None:
-        supervisor, put_back = self._controller.supervisor, self._station.put_tube_back
+        supervisor, put_back = self.controller.supervisor, self._station.put_tube_back
         if supervisor.phase != "operator" or not put_back or not supervisor.session:
             return
-        before_run = supervisor.session.spec.name, len(supervisor.session.results)
+        before_run = supervisor.session.spec.name, supervisor.session.next_run
         self._assists[before_run] += 1
         if self._assists[before_run] > ASSISTS_IN_A_ROW:
             supervisor.cancel(supervisor.message)
@@ -93,24 +121,22 @@ class Daemon:
             put_back()
             supervisor.fire("resume")
 
-    def _leave(self, controller: Controller) -> str:
-        if controller.supervisor.parked:
-            controller.arm.bus.release()
-            return "The arm is parked and its torque is off."
-        return "The arm holds its pose with torque on. Support it before you cut the power."
-
 
 def serve(root: Path, twin_seed: int | None, lockstep: bool = False, child: bool = False) -> str:
-    sys.setswitchinterval(0.0002)  # how long another thread can keep the tick waiting
-    cv2.setNumThreads(1)
+    workspace = Workspace(root)
     with ExitStack() as stack:
-        daemon = Daemon(Workspace(root), twin_seed, lockstep, stack)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, daemon.quit)
-        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
-            signal.signal(signal.SIGHUP, daemon.quit)
+        access = Access(workspace, stack)
+        station: Station
+        if lockstep:
+            from robotd.daemon.lockstep import LockstepStation  # keeps MuJoCo out of a live daemon
+            from robotd.twin.variation import Variation
+
+            station = LockstepStation.calibrated(Variation.draw(twin_seed or 0), stack)
+        else:
+            station = LiveStation.calibrated(workspace, twin_seed, stack)
+        daemon = Daemon(workspace, access, station, stack)
         if child:
-            children.when_dismissed(daemon.quit)
+            children.when_dismissed(daemon.dismiss)
         else:
             print("robotd is holding the arm. Ctrl-C ends it.", flush=True)
         return daemon.run()

@@ -5,21 +5,29 @@ from pathlib import Path
 
 import zmq
 
+from robotd.daemon.access import Access
 from robotd.protocol import TICK_HZ
-from robotd.protocol.endpoints import Endpoints, open_socket
 from robotd.protocol.frames import Event, Frame, RunHeader
+from robotd.protocol.sockets import open_socket
 from robotd.recording.link import RecorderLink
 from robotd.vision.pictures import Picture
+from robotd.workspace.config import Workspace
+
+LAST_RESERVE_MB = 50  # here even an open run ends, while there is room to close it
 
 
 class Outlet:
-    def __init__(self, endpoints: Endpoints, sessions: Path) -> None:
-        self.recorder = RecorderLink(endpoints.address("recorder"), sessions)
-        self._sessions = sessions
+    def __init__(self, access: Access, workspace: Workspace) -> None:
+        self._sessions, self._keep_free_mb = (
+            workspace.sessions,
+            workspace.config.recording.keep_free_mb,
+        )
         self._run: Path | None = None
         self._stream = open_socket(zmq.PUB)
         self._stream.sndhwm = 2 * TICK_HZ  # then a slow reader loses frames
-        self._stream.bind(endpoints.address("stream"))
+        self._stream.rcvhwm, self._stream.maxmsgsize = 8, 1024  # subscriptions, and handshakes
+        access.listen(self._stream, "stream")
+        self.recorder = RecorderLink(access.endpoints.address("recorder"), self._sessions)
 
     def begin(self, header: RunHeader) -> None:
         self._run = self._sessions / header.session.name / f"run-{header.run:03}.mcap"
@@ -37,7 +45,12 @@ class Outlet:
         self._run = None
 
     def problem(self) -> str | None:
-        return self.recorder.problem()
+        problem, free_mb = self.recorder.problem(), self.recorder.free_bytes // 1_000_000
+        if not problem and free_mb < (LAST_RESERVE_MB if self._run else self._keep_free_mb):
+            return (
+                f"The disk is nearly full, with {free_mb} MB left. Make room in {self._sessions}."
+            )
+        return problem
 
     def close(self) -> None:
         self.end()

@@ -7,16 +7,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from robotd import children, priority
 from robotd.arm.bus import ServoBus
-from robotd.arm.calibration import Calibration
-from robotd.arm.geometry import Geometry
+from robotd.arm.geometry import Geometry, Mounting
 from robotd.arm.port import SerialLine
 from robotd.control.arm_link import ArmLink
-from robotd.control.controller import Controller, Eyes
+from robotd.control.controller import Controller
 from robotd.control.journal import Journal, Sink
 from robotd.control.session import Session
 from robotd.control.sidecar import Sidecar, ThreadSidecar
@@ -27,13 +27,12 @@ from robotd.inference.link import Thinker, WorkerThinker
 from robotd.inference.messages import Load
 from robotd.protocol import TICK_HZ, TICK_S
 from robotd.protocol.endpoints import Endpoints
-from robotd.protocol.sessions import SessionSpec
+from robotd.protocol.sessions import Progress, SessionSpec
 from robotd.protocol.settings import Settings
-from robotd.vision.camera import ThreadedCamera
-from robotd.vision.finder import TubeFinder
+from robotd.vision.eyes import Eyes
 from robotd.vision.pictures import Camera
 from robotd.workspace.config import Config, Workspace
-from robotd.workspace.files import read
+from robotd.workspace.hardware import open_cameras, read_calibration, read_rig
 from robotd.workspace.rig import Rig
 
 WAKE_EARLY_S = 0.002  # socket waits are coarse, so the last stretch is slept
@@ -43,7 +42,8 @@ WRITE_AFTER_S = 0.007
 
 class Station(ABC):
     bus: ServoBus
-    rig: Rig | None
+    rig: Rig | None = None
+    mounting: Mounting | None = None  # for the limiter while there is no rig yet
     cameras: dict[str, Camera]
     sizes: dict[str, tuple[int, int]]
     thinker: Thinker
@@ -62,16 +62,10 @@ class Station(ABC):
     def controller(self, sink: Sink, settings: Settings) -> Controller:
         """Attaches to the arm."""
         rig, calibration, twin = self.rig, self.bus.calibration, self.put_tube_back is not None
-        geometry = Geometry(calibration, rig.mounting if rig else None)
+        geometry = Geometry(calibration, rig.mounting if rig else self.mounting)
         eyes = None
         if rig:
-            if self.sizes.get(rig.camera.name) != rig.camera.size:
-                raise RobotdError(
-                    f"The table calibration is for camera {rig.camera.name} at "
-                    f"{rig.camera.size[0]}x{rig.camera.size[1]}, which robotd.toml does not have."
-                )
-            finder = TubeFinder(rig.camera, rig.tube, geometry)
-            eyes = Eyes(rig.camera.name, self.sidecar(lambda seen: finder.look(*seen), backlog=1))
+            eyes = self.sidecar(Eyes(rig.camera, rig.tube, geometry).see, backlog=1)
         watcher = self.sidecar(Watcher().observe, backlog=TICK_HZ)
         supervisor = Supervisor(geometry, rig, self.thinker, watcher, twin)
         journal = Journal(sink, calibration, rig, twin, self.lockstep)
@@ -84,10 +78,12 @@ class Station(ABC):
             settings,
         )
 
-    def start(self, spec: SessionSpec, controller: Controller, workspace: Path) -> None:
-        """An unmeasured arm starts each run from where it stands now."""
-        home = np.array(self.rig.home) if self.rig else controller.arm.limiter.goal
-        controller.supervisor.session = Session(spec, home)
+    def start(
+        self, spec: SessionSpec, progress: Progress, controller: Controller, workspace: Path
+    ) -> None:
+        """An unmeasured arm starts each run from where it stood when the session began."""
+        home = self.rig.home if self.rig else progress.home or controller.arm.limiter.goal
+        controller.supervisor.session = Session(spec, np.array(home), progress)
         load = Load(
             workspace=workspace,
             policies=spec.policies,
@@ -105,39 +101,33 @@ class LiveStation(Station):
     sidecar = ThreadSidecar
     lockstep = False
 
-    def __init__(self, workspace: Workspace, twin_seed: int | None, stack: ExitStack) -> None:
-        config = workspace.config
-        if twin_seed is not None:
-            config = self._start_twin(workspace, twin_seed, stack)
-        if config.arm is None:
-            raise RobotdError(
-                f"{workspace.root / 'robotd.toml'} names no arm. Add [arm] with its port and "
-                "calibration, or use --twin."
-            )
-        calibration = read(Calibration, workspace.path(config.arm.calibration))
-        table = workspace.path(config.arm.table)
-        self.rig = read(Rig, table) if table.exists() else None
-        if self.rig and self.rig.servos.servos != calibration.servos:
-            raise RobotdError(
-                f"{table} was measured under another servo calibration, so its poses are wrong "
-                "for this arm. Measure it again, or remove it and use --no-rescue."
-            )
-        self.bus = ServoBus(SerialLine(str(workspace.path(config.arm.port))), calibration)
+    def __init__(self, workspace: Workspace, stack: ExitStack) -> None:
+        self.bus = ServoBus(
+            SerialLine(str(workspace.path(workspace.arm.port))), read_calibration(workspace)
+        )
         stack.callback(self.bus.close)
-        self.sizes = {
-            name: (camera.width, camera.height) for name, camera in config.cameras.items()
-        }
-        self.cameras = {}
-        for name, camera in config.cameras.items():
-            self.cameras[name] = opened = ThreadedCamera(workspace.source(camera), self.sizes[name])
-            stack.callback(opened.close)
+        self.sizes, self.cameras = workspace.sizes, dict(open_cameras(workspace, stack))
         self.thinker = WorkerThinker(Endpoints.of(workspace.root))
         stack.callback(self.thinker.unload)
         self._due: float | None = None
         self._write_at = 0.0
-        priority.go_first()
+
+    @classmethod
+    def calibrated(cls, workspace: Workspace, twin_seed: int | None, stack: ExitStack) -> Self:
+        """With its table calibration, if it has one."""
+        twin = None
+        if twin_seed is not None:
+            workspace, twin = _start_twin(workspace, twin_seed, stack)
+        rig = read_rig(workspace)
+        station = cls(workspace, stack)
+        station.rig = rig
+        if twin:
+            station.put_tube_back = lambda: twin.send_signal(signal.SIGUSR1)
+        return station
 
     def next_tick(self, serve: Callable[[float], None]) -> tuple[float, bool]:
+        if self._due is None:
+            priority.go_first()
         due = time.monotonic() if self._due is None else self._due
         serve(0.0)
         while (left_s := due - time.monotonic()) > WAKE_EARLY_S + 0.001:
@@ -153,12 +143,14 @@ class LiveStation(Station):
     def until_write(self) -> None:
         time.sleep(max(0.0, self._write_at - time.monotonic()))
 
-    def _start_twin(self, workspace: Workspace, seed: int, stack: ExitStack) -> Config:
-        arguments = str(seed), str(workspace.root)
-        twin = children.spawn("robotd.twin.process", *arguments, output=subprocess.PIPE)
-        stack.callback(twin.communicate)
-        assert twin.stdout
-        if not (line := twin.stdout.readline().decode()).startswith("{"):
-            raise RobotdError(line.strip() or "The twin did not start; see the error above.")
-        self.put_tube_back = lambda: twin.send_signal(signal.SIGUSR1)
-        return Config.model_validate_json(line)
+
+def _start_twin(
+    workspace: Workspace, seed: int, stack: ExitStack
+) -> tuple[Workspace, subprocess.Popen[bytes]]:
+    arguments = str(seed), str(workspace.root)
+    twin = children.spawn("robotd.daemon.twin_process", *arguments, output=subprocess.PIPE)
+    stack.callback(twin.communicate)
+    assert twin.stdout
+    if not (line := twin.stdout.readline().decode()).startswith("{"):
+        raise RobotdError(line.strip() or "The twin did not start; see the error above.")
+    return Workspace(workspace.root, Config.model_validate_json(line)), twin

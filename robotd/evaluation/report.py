@@ -11,6 +11,7 @@ from robotd.errors import RobotdError
 from robotd.protocol.sessions import COUNTED, Outcome, RunResult
 from robotd.recording import DAMAGED, UNFINISHED
 from robotd.recording.reader import read_result
+from robotd.recording.recovery import recover
 
 
 class Summary(BaseModel):
@@ -42,9 +43,10 @@ def wilson(successes: int, runs: int) -> tuple[float, float]:
 
 
 def find_session(sessions: Path, given: str) -> Path:
-    """By its name in sessions/, or by its path."""
+    """By its name in sessions/, or by its path. A run that a dead daemon left open is closed."""
     for folder in (sessions / given, Path(given)):
         if any(folder.glob("run-*")):
+            recover(folder)
             return folder
     names = sorted({path.parent.name for path in sessions.glob("*/run-*")})
     raise RobotdError(f"There is no session {given}. Sessions here: {', '.join(names) or 'none'}.")
@@ -58,9 +60,7 @@ def build_report(folder: Path) -> Report:
         except RobotdError as error:
             left_out.append(str(error))
     for path in folder.glob(f"run-*{UNFINISHED}"):
-        left_out.append(
-            f"{path} is still being written, or is recovered when a daemon next starts."
-        )
+        left_out.append(f"{path} is still being written.")
     for path in folder.glob(f"run-*{DAMAGED}"):
         left_out.append(f"{path} could be recovered only in part; the original is kept.")
     runs.sort(key=lambda run: run.run)

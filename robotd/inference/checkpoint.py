@@ -3,21 +3,33 @@
 LeRobot itself ignores a camera that it does not know and skips statistics that it cannot find.
 """
 
+import os
+import re
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, get_args
 
 import numpy as np
 from pydantic import BaseModel
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
 
+from robotd.arm.calibration import Calibration
 from robotd.errors import RobotdError
-from robotd.inference.messages import Load
 from robotd.inference.units import Stats, check_units
 from robotd.protocol import JOINTS
-from robotd.protocol.sessions import PolicyFile
+from robotd.protocol.sessions import PolicyFile, Units
 from robotd.workspace.config import Workspace
 from robotd.workspace.files import read
 
 STATE, ACTION = "observation.state", "action"
+WEIGHTS = "model.safetensors"
+QUIET = {
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "DO_NOT_TRACK": "1",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    "TOKENIZERS_PARALLELISM": "false",
+}
 NEEDED_STATS = {
     "MEAN_STD": ("mean", "std"),
     "MIN_MAX": ("min", "max"),
@@ -53,9 +65,9 @@ class Processor(BaseModel):
 
 
 class Checkpoint:
-    def __init__(self, file: PolicyFile, load: Load) -> None:
-        self.file = file
-        self.folder = _locate(file.checkpoint, Workspace(load.workspace))
+    def __init__(self, written: str, workspace: Workspace, download: bool = True) -> None:
+        """Without `download`, a Hub model's weights are left on the Hub."""
+        self.folder, self._on_hub = _locate(written, workspace, download)
         self.config = read(ModelConfig, self.folder / "config.json")
         self._check_joints()
         if not (self.folder / "policy_preprocessor.json").exists():
@@ -65,31 +77,78 @@ class Checkpoint:
             )
         self.before = read(Processor, self.folder / "policy_preprocessor.json")
         after = read(Processor, self.folder / "policy_postprocessor.json")
-        inputs, outputs = (
-            self.before.step("normalizer_processor"),
-            after.step("unnormalizer_processor"),
-        )
-        seen, sent = self._stats(inputs), self._stats(outputs)
-        renames = self.before.step("rename_observations_processor").config.get("rename_map", {})
-        # The key under which each picture goes in -> the workspace's camera, and the size wanted.
-        self.cameras = self._match_cameras(renames, seen, load.cameras)
-        used = [renames.get(key, key) for key in (*self.cameras, STATE)]
-        for key in (key for key in used if key in self.config.input_features):
-            _require_stats(key, self.config.input_features[key], inputs, seen)
-        _require_stats(ACTION, self.config.output_features[ACTION], outputs, sent)
-        relative = any(
-            "relative" in s.registry_name and s.config.get("enabled") for s in self.before.steps
-        )
-        check_units(
-            file.units,
-            seen.get(STATE, {}),
-            {} if relative else sent.get(ACTION, {}),
-            load.calibration,
-        )
+        self._inputs = self.before.step("normalizer_processor")
+        self._outputs = after.step("unnormalizer_processor")
+        self._seen, self._sent = self._stats(self._inputs), self._stats(self._outputs)
+        renaming = self.before.step("rename_observations_processor")
+        self._renames: dict[str, str] = renaming.config.get("rename_map", {})
+        self.reads_task = bool(self.before.step("tokenizer_processor").registry_name)
+
+    def fit(self, file: PolicyFile, have: list[str], calibration: Calibration | None) -> Self:
+        self.file, self.cameras = file, self.match_cameras(file.cameras, have)
+        self.require_files()
+        self.check_units(file.units, calibration)
+        return self
+
+    def require_files(self) -> None:
+        features = self.config.input_features
+        used = [self._renames.get(key, key) for key in (*self.camera_names(), STATE)]
+        for key in (key for key in used if key in features):
+            _require_stats(key, features[key], self._inputs, self._seen)
+        _require_stats(ACTION, self.config.output_features[ACTION], self._outputs, self._sent)
+        if not (self._on_hub or (self.folder / WEIGHTS).is_file()):
+            raise RobotdError(f"it has no {WEIGHTS}. Copy the whole pretrained_model folder.")
+
+    def check_units(self, units: Units, calibration: Calibration | None) -> None:
+        steps = self.before.steps
+        relative = any("relative" in s.registry_name and s.config.get("enabled") for s in steps)
+        actions = {} if relative else self._sent.get(ACTION, {})
+        if calibration:
+            check_units(units, self._seen.get(STATE, {}), actions, calibration)
+
+    def evident_units(self, calibration: Calibration | None) -> Units | None:
+        """The ones that its statistics allow, if they rule the others out."""
+        allowed: list[Units] = []
+        for units in get_args(Units):
+            with suppress(RobotdError):
+                self.check_units(units, calibration)
+                allowed.append(units)
+        return None if len(allowed) == 2 else (allowed or ["degrees"])[0]
+
+    def camera_names(self) -> dict[str, str]:
+        """For the key under which each picture goes in, the name that it had in training."""
+        features = self.config.input_features
+        visual = [k for k, f in features.items() if f.type == "VISUAL" and "empty_camera" not in k]
+        # A fine-tune keeps the base model's three camera slots even if it was trained on fewer.
+        trained = [key for key in visual if key in self._renames.values() or key in self._seen]
+        before_renaming = {new: old for old, new in self._renames.items()}
+        keys = [before_renaming.get(key, key) for key in trained or visual]
+        return {key: key.rpartition(".")[2] for key in keys}
+
+    def match_cameras(
+        self, given: dict[str, str], have: list[str]
+    ) -> dict[str, tuple[str, tuple[int, int] | None]]:
+        """For the key under which each picture goes in, the workspace's camera and the size."""
+        names, matched = self.camera_names(), {}
+        if unknown := set(given) - set(names.values()):
+            raise RobotdError(
+                f"[cameras] in its file names {', '.join(sorted(unknown))}, but the checkpoint's "
+                f"cameras are {', '.join(names.values())}."
+            )
+        for key, name in names.items():
+            if (camera := given.get(name, name)) not in have:
+                raise RobotdError(
+                    f"it needs a camera named {camera}; this workspace has "
+                    f"{', '.join(have) or 'none'}. Add it to robotd.toml, or say under [cameras] "
+                    f'in the policy\'s file which one it is: {name} = "{next(iter(have), "top")}".'
+                )
+            *_, height, width = 0, 0, *self.config.input_features[self._renames.get(key, key)].shape
+            matched[key] = camera, None if self.config.resize_imgs_with_padding else (width, height)
+        return matched
 
     def _check_joints(self) -> None:
         features = self.config.output_features | self.config.input_features
-        if ACTION not in features:
+        if ACTION not in self.config.output_features:
             raise RobotdError("the checkpoint's config.json names no action.")
         for key, feature in features.items():
             if key in (ACTION, STATE) and feature.shape != [len(JOINTS)]:
@@ -101,56 +160,41 @@ class Checkpoint:
                 raise RobotdError(f"it needs {key}; an SO-101 gives only joints and pictures.")
 
     def _stats(self, step: ProcessorStep) -> dict[str, Stats]:
-        from safetensors.numpy import load_file
-
         stats: dict[str, Stats] = {}
-        if step.state_file and (self.folder / step.state_file).is_file():
-            for name, values in load_file(self.folder / step.state_file).items():
+        if step.state_file and (path := self.folder / step.state_file).is_file():
+            try:
+                tensors = load_file(path)
+            except SafetensorError as error:
+                raise RobotdError(f"{path} is damaged ({error}). Copy it again.") from None
+            for name, values in tensors.items():
                 key, _, statistic = name.rpartition(".")
                 stats.setdefault(key, {})[statistic] = values.astype(float)
         return stats
 
-    def _match_cameras(
-        self, renames: dict[str, str], stats: dict[str, Stats], have: dict[str, tuple[int, int]]
-    ) -> dict[str, tuple[str, tuple[int, int] | None]]:
-        features = self.config.input_features
-        visual = [k for k, f in features.items() if f.type == "VISUAL" and "empty_camera" not in k]
-        # A fine-tune keeps the base model's three camera slots even if it was trained on fewer.
-        trained = [key for key in visual if key in renames.values() or key in stats] or visual
-        before_renaming = {new: old for old, new in renames.items()}
-        names = {key: before_renaming.get(key, key).rpartition(".")[2] for key in trained}
-        if unknown := set(self.file.cameras) - set(names.values()):
-            raise RobotdError(
-                f"[cameras] in its file names {', '.join(sorted(unknown))}, but the checkpoint's "
-                f"cameras are {', '.join(names.values())}."
-            )
-        matched = {}
-        for key, name in names.items():
-            if (camera := self.file.cameras.get(name, name)) not in have:
-                raise RobotdError(
-                    f"it needs a camera named {camera}; this workspace has "
-                    f"{', '.join(have) or 'none'}. Add it to robotd.toml, or say under [cameras] "
-                    f'in the policy\'s file which one it is: {name} = "{next(iter(have), "top")}".'
-                )
-            _, height, width = features[key].shape
-            size = None if self.config.resize_imgs_with_padding else (width, height)
-            matched[before_renaming.get(key, key)] = camera, size
-        return matched
+
+def backbone(name: str) -> str:
+    """Checkpoints often name SmolVLM by a folder on the trainer's computer."""
+    found = re.search(r"SmolVLM2?-[\w.-]*Instruct", name)
+    hub_id = re.fullmatch(r"[\w-]+/[\w.-]+", name) and not name.startswith("models/")
+    return f"HuggingFaceTB/{found[0]}" if found and not (hub_id or os.path.exists(name)) else name
 
 
-def _locate(written: str, workspace: Workspace) -> Path:
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.errors import HFValidationError
-
+def _locate(written: str, workspace: Workspace, download: bool) -> tuple[Path, bool]:
+    """Its folder, and whether that is the Hub's copy."""
     folder = workspace.path(written)
-    for candidate in (folder, folder / "pretrained_model"):
-        if (candidate / "config.json").is_file():
-            return candidate
+    for inside in ("", "pretrained_model", "checkpoints/last/pretrained_model"):
+        if (folder / inside / "config.json").is_file():
+            return folder / inside, False
     # A mistyped folder is not looked up on the Hub, where it could be a stranger's model.
     if written.count("/") != 1 or folder.parent.exists():
         raise RobotdError(f"{folder} holds no config.json. Name the pretrained_model folder.")
+    os.environ.update(QUIET)
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import HFValidationError
+
+    unwanted = ["checkpoints/*", "*.mp4", "*.gif", *([] if download else [WEIGHTS])]
     try:
-        return Path(snapshot_download(written, ignore_patterns=["checkpoints/*", "*.mp4", "*.gif"]))
+        return Path(snapshot_download(written, ignore_patterns=unwanted)), True
     except (OSError, HFValidationError) as error:
         cause = str(error).splitlines()[0]
         raise RobotdError(f"{written} is neither a folder nor a Hub model ({cause}).") from None

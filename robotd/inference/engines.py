@@ -8,18 +8,12 @@ from typing import Protocol
 
 from robotd.arm import Vector
 from robotd.errors import RobotdError
-from robotd.inference.checkpoint import Checkpoint
+from robotd.inference.checkpoint import QUIET, Checkpoint
 from robotd.inference.messages import Answer, Chunk, Load, Request
 from robotd.inference.practice import Practice
 from robotd.protocol.frames import PolicyInfo
 from robotd.vision.pictures import Picture
-
-QUIET = {
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "DO_NOT_TRACK": "1",
-    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
-    "TOKENIZERS_PARALLELISM": "false",
-}
+from robotd.workspace.config import Workspace
 
 
 class Engine(Protocol):
@@ -47,7 +41,8 @@ class Engines:
                 elif not importlib.util.find_spec("lerobot"):
                     raise RobotdError("LeRobot is missing. Run `make inference` in the checkout.")
                 else:
-                    checkpoints[name] = Checkpoint(policy.file, load)
+                    found = Checkpoint(policy.file.checkpoint, Workspace(load.workspace))
+                    checkpoints[name] = found.fit(policy.file, [*load.cameras], load.calibration)
             for name, checkpoint in checkpoints.items():
                 from robotd.inference.lerobot_engine import LeRobotEngine
 

@@ -2,7 +2,6 @@
 
 import time
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import cv2
@@ -20,7 +19,7 @@ from lerobot.utils.device_utils import auto_select_torch_device, is_torch_device
 
 from robotd.arm import Vector
 from robotd.errors import RobotdError
-from robotd.inference.checkpoint import STATE, Checkpoint
+from robotd.inference.checkpoint import STATE, Checkpoint, backbone
 from robotd.inference.messages import Load, Request
 from robotd.protocol import JOINTS
 from robotd.protocol.frames import PolicyInfo
@@ -52,7 +51,7 @@ class LeRobotEngine:
     def predict(self, request: Request, views: list[dict[str, Picture]]) -> Vector:
         if not self._last or self._last[0].handover != request.handover:
             self._last = None
-            torch.manual_seed(self._seed + request.handover)
+            torch.manual_seed(self._seed + request.run)
             for part in (self._policy, self._before, self._after):
                 part.reset()
         guided = self._guided and self._last and request.delay > 0
@@ -179,20 +178,13 @@ def _configure(checkpoint: Checkpoint, device: str) -> Any:
         # Ensembling needs a chunk every tick. Overlapping chunks are blended instead.
         config.temporal_ensemble_coeff, config.n_action_steps = None, config.chunk_size
     if checkpoint.config.vlm_model_name:
-        config.vlm_model_name = _backbone(checkpoint.config.vlm_model_name)
+        config.vlm_model_name = backbone(checkpoint.config.vlm_model_name)
     return config
 
 
 def _overrides(checkpoint: Checkpoint, device: str) -> dict[str, Any]:
     overrides: dict[str, Any] = {"device_processor": {"device": device}}
     name = checkpoint.before.step("tokenizer_processor").config.get("tokenizer_name")
-    if name and _backbone(name) != name:
-        overrides["tokenizer_processor"] = {"tokenizer_name": _backbone(name)}
+    if name and backbone(name) != name:
+        overrides["tokenizer_processor"] = {"tokenizer_name": backbone(name)}
     return overrides
-
-
-def _backbone(name: str) -> str:
-    """Checkpoints often name SmolVLM by a folder on the trainer's computer."""
-    path = Path(name)
-    elsewhere = path.name.startswith("SmolVLM") and not path.exists() and len(path.parts) != 2
-    return f"HuggingFaceTB/{path.name}" if elsewhere else name

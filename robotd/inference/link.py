@@ -1,7 +1,7 @@
 """The control process's end of inference. Nothing here waits."""
 
 import subprocess
-import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,55 +9,75 @@ from contextlib import suppress
 import zmq
 
 from robotd import children
-from robotd.inference.engines import Engines
 from robotd.inference.messages import Answer, Chunk, Load, Request
-from robotd.protocol.endpoints import Endpoints, open_socket
+from robotd.protocol.endpoints import Endpoints
 from robotd.protocol.frames import PolicyInfo
+from robotd.protocol.sockets import open_socket
 from robotd.vision.pictures import Picture
+
+RESTARTS_IN_A_ROW = 3  # without a chunk between them
+FIRST_LOAD_S = 1800.0  # it may download
 
 
 class Thinker(ABC):
     def __init__(self) -> None:
-        self._loaded: dict[str, PolicyInfo] | None = None
-        self._problem: str | None = None
+        self.loaded: dict[str, PolicyInfo] | None = None  # once all are warmed up
+        self.problem: str | None = None  # why inference cannot go on
+        self._setback: str | None = None
         self._chunks: list[Chunk] = []
-
-    @abstractmethod
-    def load(self, load: Load) -> None: ...
+        self._restarts = 0
 
     @abstractmethod
     def ask(self, request: Request, pictures: Sequence[Picture]) -> None: ...
 
+    @abstractmethod
+    def _start(self) -> None: ...
+
+    def load(self, load: Load) -> None:
+        self._load, self.problem, self._setback, self._restarts = load, None, None, 0
+        self._start()
+
     def unload(self) -> None:
-        self._loaded, self._problem, self._chunks = None, None, []
+        self.loaded, self._chunks = None, []
 
-    def loaded(self) -> dict[str, PolicyInfo] | None:
-        """The policies, once all are warmed up."""
-        return self._loaded
+    def restart(self, reason: str) -> None:
+        self.unload()
+        self._restarts += 1
+        if self._restarts > RESTARTS_IN_A_ROW:
+            self.problem = f"{reason} Restarting it {RESTARTS_IN_A_ROW} times did not help."
+        else:
+            self._setback = reason
+            self._start()
 
-    def problem(self) -> str | None:
-        """Why inference cannot go on. Call it every tick: it takes in the worker's answers."""
-        return self._problem
+    def poll(self) -> str | None:
+        """Take in the answers, every tick. Returns why the policies are being loaded again."""
+        setback, self._setback = self._setback, None
+        return setback
 
     def chunks(self) -> list[Chunk]:
         chunks, self._chunks = self._chunks, []
         return chunks
 
     def _take(self, answer: Answer) -> None:
-        self._loaded = answer.loaded or self._loaded
-        self._problem = self._problem or answer.problem
-        self._chunks += [answer.chunk] if answer.chunk else []
+        if answer.chunk:
+            self._chunks, self._restarts = [*self._chunks, answer.chunk], 0
+        elif answer.problem and self.loaded:  # such as running out of memory
+            self.restart(answer.problem)
+        else:
+            self.loaded, self.problem = answer.loaded, answer.problem
 
 
 class InlineThinker(Thinker):
     """Thinks within the tick, which only lockstep can afford."""
 
-    def load(self, load: Load) -> None:
-        self._engines = Engines(load)
-        self._take(self._engines.load())
-
     def ask(self, request: Request, pictures: Sequence[Picture]) -> None:
         self._take(self._engines.answer(request, pictures))
+
+    def _start(self) -> None:
+        from robotd.inference.engines import Engines
+
+        self._engines = Engines(self._load)
+        self._take(self._engines.load())
 
 
 class WorkerThinker(Thinker):
@@ -67,34 +87,43 @@ class WorkerThinker(Thinker):
         super().__init__()
         self._endpoints = endpoints
         self._worker: subprocess.Popen[bytes] | None = None
-        self._sessions = 0
+        self._workers = 0
 
     def load(self, load: Load) -> None:
-        self._sessions += 1  # the last session's worker may still be dying on its address
-        address = self._endpoints.address(f"inference-{self._sessions % 2}")
-        self._socket = open_socket(zmq.DEALER)
-        self._socket.connect(address)  # the connecting end queues until the worker is up
-        self._socket.send(load.model_dump_json().encode())
-        self._worker = children.spawn("robotd.inference.worker", address)
+        self._load_within_s = FIRST_LOAD_S
+        super().load(load)
 
     def ask(self, request: Request, pictures: Sequence[Picture]) -> None:
         parts = [request.model_dump_json().encode(), *(picture.jpeg for picture in pictures)]
         with suppress(zmq.Again):  # the request then expires like any other
             self._socket.send_multipart(parts, zmq.NOBLOCK)
 
-    def problem(self) -> str | None:
-        assert self._worker
-        while self._socket.poll(0):
-            self._take(Answer.model_validate_json(self._socket.recv()))
-        if (code := self._worker.poll()) is not None:
+    def poll(self) -> str | None:
+        age_s = time.monotonic() - self._started
+        while self._worker and self._socket.poll(0):
+            answer = Answer.model_validate_json(self._socket.recv())
+            if answer.loaded:
+                self._load_within_s = 20 + 3 * age_s
+            self._take(answer)
+        if self._worker and (code := self._worker.poll()) is not None:
             cause = "was killed, perhaps for lack of memory" if code == -9 else f"ended ({code})"
-            self._take(Answer(problem=f"The inference worker {cause}."))
-        return super().problem()
+            self.restart(f"The inference worker {cause}.")
+        elif not (self.loaded or self.problem or self._setback) and age_s > self._load_within_s:
+            self.restart("The inference worker hung while loading.")
+        return super().poll()
 
     def unload(self) -> None:
         super().unload()
         if self._worker:
             self._socket.close()
-            self._worker.kill()
-            threading.Thread(target=self._worker.communicate, daemon=True).start()
+            children.kill(self._worker)
             self._worker = None
+
+    def _start(self) -> None:
+        self._workers += 1  # the last worker may still be dying on its address
+        address = self._endpoints.address(f"inference-{self._workers % 8}")
+        self._socket = open_socket(zmq.DEALER)
+        self._socket.connect(address)  # the connecting end queues until the worker is up
+        self._socket.send(self._load.model_dump_json().encode())
+        self._worker = children.spawn("robotd.inference.worker", address)
+        self._started = time.monotonic()

@@ -24,6 +24,7 @@ class Request(BaseModel):
 
     policy: str
     handover: int
+    run: int = 0  # its number in the session, which seeds the policy
     tick: int
     played: int  # actions played in this run so far
     delay: int  # actions of the last chunk that will play while this one is computed

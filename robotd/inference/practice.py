@@ -40,7 +40,7 @@ class Practice:
             raise RobotdError("it needs the table calibration. Try it on the twin, with --twin.")
         self._rig, self._seed = load.rig, load.seed
         self._geometry = Geometry(load.calibration, load.rig.mounting)
-        self._handover = self._runs = 0
+        self._handover = 0
         self._plan: Vector = np.empty((0, 6))
         self._loop = 1  # this many steps at the plan's end repeat for ever
         self.info = PolicyInfo(
@@ -54,8 +54,8 @@ class Practice:
 
     def predict(self, request: Request, views: list[dict[str, Picture]]) -> Vector:
         if request.handover != self._handover:
-            self._handover, self._runs = request.handover, self._runs + 1
-            self._rng = np.random.default_rng([self._seed, self._runs, 2])
+            self._handover = request.handover
+            self._rng = np.random.default_rng([self._seed, request.run, 2])
             self._start_run(np.array(request.states[0]), views[0][self._rig.camera.name])
         steps = request.played + np.arange(CHUNK_STEPS)
         loop_start = len(self._plan) - self._loop
@@ -66,11 +66,11 @@ class Practice:
         self._plan, self._at = (start + SAG_DEG)[None], start
         habit = str(self._rng.choice(list(HABITS), p=list(HABITS.values())))
         try:
-            if seen:
-                self._act(habit, seen.pose)
+            if seen.tube:
+                self._act(habit, seen.tube)
         except GiveUp:  # aimed out of reach: it freezes where it has got to
             habit = ""
-        if not (seen and habit == "wander"):
+        if not (seen.tube and habit == "wander"):
             self._loop = 10 * TICK_HZ
             self._hover(10, jitter=0.3 if habit in ("succeed", "hold_loosely") else 1.0)
 

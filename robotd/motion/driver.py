@@ -7,7 +7,7 @@ from robotd.arm import Pose
 from robotd.protocol.frames import DriverName
 from robotd.protocol.settings import Settings
 from robotd.vision.pictures import Picture
-from robotd.vision.tube import Sighting
+from robotd.vision.tube import Sight, TubePose
 
 type Note = tuple[str, dict[str, Any]]  # an event's kind and data
 
@@ -20,8 +20,12 @@ class Senses:
     action: Pose  # the last goal sent
     holding: bool
     pictures: dict[str, Picture]
-    tube: Sighting | None
+    sight: Sight | None
     settings: Settings
+
+    @property
+    def tube(self) -> TubePose | None:
+        return self.sight.tube if self.sight else None
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Step:
     goal: Pose
     waiting: bool = False  # for inference; such ticks count toward no timer
     done: bool = False
+    release: bool = False  # the arm lies in its park pose, so torque may go off
     failure: str = ""  # why the driver cannot go on
     notes: list[Note] = field(default_factory=list)
 

@@ -1,21 +1,28 @@
 """A driver written as a generator: it yields one goal a tick and reads `self.now` in between."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from operator import attrgetter
 
 import numpy as np
 
 from robotd.arm import GRIPPER, Pose
 from robotd.arm.geometry import Geometry
 from robotd.motion.driver import Note, Senses, Step
+from robotd.motion.follower import Follower
 from robotd.motion.paths import Via, path, raised, with_gripper
-from robotd.protocol import TICK_HZ
+from robotd.protocol import TICK_HZ, TICK_S
 from robotd.protocol.frames import DriverName
+from robotd.vision.tube import Sight
 
 type Goals = Iterator[Pose]
+type Attempt = Generator[Pose, None, bool]
 
 CLEAR_HEIGHT_M = 0.06
 RISE_M_S = 0.1
+LEAD = 3.0  # the closing goal stays this near to the jaws, which bounds the force at contact
+CONTACT_TICKS, CONTACT_WITHIN = 4, 0.3  # jaws that move less than this have met something
 
 
 class GiveUp(Exception):
@@ -25,6 +32,7 @@ class GiveUp(Exception):
 class Script(ABC):
     name: DriverName = "system"
     now: Senses
+    releases = False  # torque, once it has come to its end
 
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
@@ -39,7 +47,7 @@ class Script(ABC):
         try:
             return Step(next(self._goals), notes=self._notes)
         except StopIteration:
-            return Step(senses.action, done=True, notes=self._notes)
+            return Step(senses.action, done=True, release=self.releases, notes=self._notes)
         except GiveUp as reason:
             return Step(senses.action, failure=str(reason), notes=self._notes)
 
@@ -64,10 +72,26 @@ class Script(ABC):
         start = self.now.action
         yield from path(self.geometry, start, [Via(with_gripper(start, gripper))])
 
-    def clear_sighting(self, within_s: float) -> Goals:
-        """Hold until a picture taken from now on shows the whole tube."""
+    def look(self, within_s: float, enough: Callable[[Sight], bool] = attrgetter("clear")) -> Goals:
+        """Hold until a picture taken from now on shows enough: by default, the whole tube."""
         since = self.now.t
-        while not ((tube := self.now.tube) and tube.clear and tube.t >= since):
+        while not ((sight := self.now.sight) and sight.t >= since and enough(sight)):
             if self.now.t - since > within_s:
-                raise GiveUp("The overhead camera does not show the whole tube on the table.")
+                raise GiveUp((sight.doubt if sight else "") or "The overhead camera lags behind.")
             yield self.now.action
+
+    def close_jaws(self, poses: Iterable[Pose], empty: float, follower: Follower) -> Attempt:
+        """Close, along `poses`, until contact. False if the jaws get as far as `empty`."""
+        recent: deque[float] = deque(maxlen=CONTACT_TICKS)
+        for pose in poses:
+            position, goal = self.now.state[GRIPPER], self.now.action[GRIPPER]
+            if position < empty:
+                break
+            # Only jaws that are being pushed can show contact; at first they have yet to start.
+            if position - goal > min(LEAD, position) - CONTACT_WITHIN:
+                recent.append(position)
+            if len(recent) == CONTACT_TICKS and np.ptp(recent) < CONTACT_WITHIN:
+                return True
+            goal = max(goal - self.now.settings.grip.close_speed * TICK_S, position - LEAD, 0)
+            yield follower.goal(with_gripper(pose, goal), self.now.state)
+        return False

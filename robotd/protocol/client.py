@@ -1,35 +1,58 @@
-"""Talking to a running daemon."""
+"""Talking to a running daemon, here or on another machine."""
 
+import errno
 import socket
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 import zmq
 
 from robotd.errors import RobotdError
 from robotd.protocol.commands import Command, Reply, Status
-from robotd.protocol.endpoints import Endpoints, open_socket
-
-ANSWER_WITHIN_MS = 5000
+from robotd.protocol.endpoints import Endpoints
+from robotd.protocol.keys import ClientKey
+from robotd.protocol.sockets import open_socket
 
 
 class Client:
-    def __init__(self, workspace: Path) -> None:
-        self._endpoints = Endpoints.of(workspace)
-        self._workspace = workspace
+    def __init__(self, daemon: Path | ClientKey) -> None:
+        """`daemon` is its workspace, or the key that it issued."""
+        self._daemon = daemon
 
     def running(self) -> bool:
         """ZeroMQ would wait for a daemon to appear; a plain connection knows at once."""
+        if isinstance(self._daemon, ClientKey):
+            try:
+                socket.create_connection((self._daemon.host, self._daemon.port), 3).close()
+            except OSError:
+                return False
+            return True
+        folder = Endpoints.of(self._daemon).folder
         with socket.socket(socket.AF_UNIX) as probe:
-            return probe.connect_ex(str(self._endpoints.folder / "commands")) == 0
+            probe.setblocking(False)  # a full backlog is an answer too
+            result = probe.connect_ex(str(folder / "commands"))
+        if result == errno.EACCES:
+            raise RobotdError(f"You may not enter {folder}. Join its group and log in again.")
+        return result in (0, errno.EAGAIN)
 
-    def send(self, command: Command) -> Status:
-        self._require_daemon()
-        with open_socket(zmq.REQ) as request:
-            request.connect(self._endpoints.address("commands"))
+    def answers(self) -> bool:
+        try:
+            self.send(Command(op="status"), within_ms=200)
+        except RobotdError:
+            return False
+        return True
+
+    def send(self, command: Command, within_ms: int = 5000) -> Status:
+        if command.op == "stop" and isinstance(self._daemon, Path):
+            Endpoints.of(self._daemon).ring()
+        with self._connect(zmq.REQ, "commands") as request:
             request.send(command.model_dump_json().encode())
-            if not request.poll(ANSWER_WITHIN_MS):
-                raise RobotdError("The daemon does not answer. If the arm moves, cut its power.")
+            if not request.poll(within_ms):
+                key = ", or does not know this key" if isinstance(self._daemon, ClientKey) else ""
+                raise RobotdError(
+                    f"The daemon does not answer{key}. If the arm moves, cut its power."
+                )
             reply = Reply.model_validate_json(request.recv())
         if reply.status is None:
             raise RobotdError(reply.error)
@@ -37,19 +60,30 @@ class Client:
 
     def frames(self) -> Iterator[bytes]:
         """The JSON of each published frame, until the daemon ends."""
-        self._require_daemon()
-        with open_socket(zmq.SUB) as stream:
+        self.send(Command(op="status"))  # a subscriber is never told that it was turned away
+        with self._connect(zmq.SUB, "stream") as stream:
             stream.subscribe(b"frame")
-            stream.connect(self._endpoints.address("stream"))
             while True:
                 if stream.poll(500):
                     yield stream.recv_multipart()[1]
                 elif not self.running():
                     return
 
-    def _require_daemon(self) -> None:
+    def _connect(self, kind: int, service: Literal["commands", "stream"]) -> zmq.Socket[bytes]:
+        daemon = self._daemon
         if not self.running():
             raise RobotdError(
-                f"No daemon runs in {self._workspace}. Change to its workspace, "
+                f"No daemon listens at {daemon.host}:{daemon.port}. Check its [access] tcp."
+                if isinstance(daemon, ClientKey)
+                else f"No daemon runs in {daemon}. Change to its workspace, "
                 "or start one with `robotd run` or `robotd run --twin`."
             )
+        connection = open_socket(kind)
+        if isinstance(daemon, ClientKey):
+            connection.curve_serverkey = daemon.server.encode()
+            connection.curve_secretkey = daemon.secret.encode()
+            connection.curve_publickey = zmq.curve_public(daemon.secret.encode())
+            connection.connect(f"tcp://{daemon.host}:{daemon.port + (service == 'stream')}")
+        else:
+            connection.connect(Endpoints.of(daemon).address(service))
+        return connection

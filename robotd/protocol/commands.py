@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from robotd.protocol.checked import Checked
 from robotd.protocol.frames import DriverName, Phase
-from robotd.protocol.sessions import ChunkMode, RunResult, SessionSpec
+from robotd.protocol.sessions import ChunkMode, Progress, RunResult, SessionSpec
 from robotd.protocol.settings import Settings
 
 MAX_COMMAND_BYTES = 64 * 1024
@@ -14,9 +14,10 @@ RESULTS_PER_REPLY = 50
 
 
 class Command(Checked):
-    op: Literal["status", "stop", "resume", "set", "eval", "cancel"]
+    op: Literal["status", "stop", "resume", "set", "eval", "cancel", "home", "park"]
     values: dict[str, str | float] = Field(default={}, max_length=32)  # for set
     session: SessionSpec | None = None  # for eval
+    progress: Progress = Progress()  # for an eval that continues a session
     results_from: int | None = Field(default=None, ge=0)
 
 
@@ -46,6 +47,7 @@ class Status(BaseModel):
     message: str
     needs_resume: bool
     twin: bool
+    torque: bool  # on every servo
     state: list[float]
     temperature_c: list[int]
     still_s: float

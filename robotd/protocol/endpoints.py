@@ -1,21 +1,27 @@
-"""Where a workspace's sockets are: in a folder that only this user can enter."""
+"""Where a workspace's sockets are: in a folder that only this user, or a named group, can enter."""
 
 import hashlib
 import os
+import socket
 import stat
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import zmq
-
 from robotd.errors import RobotdError
 
+SHARED = ".sockets"  # in the workspace, where other users find it
 
-def open_socket(kind: int) -> zmq.Socket[bytes]:
-    """One that drops what it has not sent when it is closed, so closing never waits."""
-    socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
-    socket.linger = 0
-    return socket
+
+def private_folder() -> Path:
+    # Not in the workspace: a socket's path is limited to about 100 bytes. Not from the
+    # environment: `robotd stop` must find the daemon from any shell.
+    private = Path(f"/tmp/robotd-{os.getuid()}")
+    private.mkdir(mode=0o700, exist_ok=True)
+    found = private.lstat()
+    if found.st_uid != os.getuid() or found.st_mode & 0o77 or not stat.S_ISDIR(found.st_mode):
+        raise RobotdError(f"{private} is not private to this user. Remove it and try again.")
+    return private
 
 
 @dataclass(frozen=True)
@@ -24,14 +30,9 @@ class Endpoints:
 
     @classmethod
     def of(cls, workspace: Path) -> "Endpoints":
-        # Not in the workspace: a socket's path is limited to about 100 bytes. Not from the
-        # environment: `robotd stop` must find the daemon from any shell.
-        private = Path(f"/tmp/robotd-{os.getuid()}")
-        private.mkdir(mode=0o700, exist_ok=True)
-        found = private.lstat()
-        if found.st_uid != os.getuid() or found.st_mode & 0o77 or not stat.S_ISDIR(found.st_mode):
-            raise RobotdError(f"{private} is not private to this user. Remove it and try again.")
-        folder = private / hashlib.sha256(bytes(workspace.resolve())).hexdigest()[:16]
+        if os.path.isdir(shared := workspace.resolve() / SHARED):
+            return cls(shared)
+        folder = private_folder() / hashlib.sha256(bytes(workspace.resolve())).hexdigest()[:16]
         folder.mkdir(exist_ok=True)
         return cls(folder)
 
@@ -39,9 +40,14 @@ class Endpoints:
         return f"ipc://{self.folder / service}"
 
     @property
-    def lock(self) -> Path:
-        return self.folder / "lock"
+    def bell(self) -> Path:
+        """Any datagram to this socket stops the arm, however many commands are waiting."""
+        return self.folder / "stop"
 
     @property
     def log(self) -> Path:
         return self.folder / "daemon.log"
+
+    def ring(self) -> None:
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as bell, suppress(OSError):
+            bell.sendto(b"stop", socket.MSG_DONTWAIT, str(self.bell))

@@ -9,8 +9,8 @@ from robotd.protocol.settings import Settings
 
 DriverName = Literal["policy", "expert", "human", "system"]
 Phase = Literal[
-    "idle", "loading", "reset", "looking", "operator", "policy", "rescue", "parking", "off",
-    "stopped", "fault",
+    "idle", "loading", "reset", "looking", "operator", "policy", "rescue", "cooling", "errand",
+    "parking", "off", "stopped", "fault",
 ]  # fmt: skip
 
 

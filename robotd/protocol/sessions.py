@@ -52,6 +52,14 @@ class SessionSpec(Checked):
         return policies
 
 
+class Progress(Checked):
+    """How far a session had come when it was interrupted."""
+
+    last_run: int = Field(default=0, ge=0)
+    counted: dict[Name, int] = Field(default={}, max_length=16)  # runs of each policy
+    home: tuple[float, float, float, float, float, float] | None = None  # where its runs began
+
+
 class RunResult(BaseModel):
     run: int
     policy: str
@@ -66,4 +74,5 @@ class RunResult(BaseModel):
     rescue_s: float | None = None  # handover to the tube 5 cm up
     tries: int = 0
     interrupted: bool = False  # by a fault or a stop; the expert is not to blame
+    recovered: bool = False  # the daemon died before the recording's end
     reason: str = ""  # of a fault, an abort or a failed rescue

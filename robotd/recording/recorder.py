@@ -1,9 +1,11 @@
 """The recorder process. It acknowledges a message only once that is on the disk.
 
-In: index, the run's path, topic, JSON, then a frame's JPEGs. Out: the last index saved, and a
-problem if there is one. Messages that it has already saved are skipped, so they can be sent again.
+In: index, the run's path, topic, JSON, then a frame's JPEGs. Out, at least every 0.4 s: the last
+index saved, the bytes free, and a problem if there is one. Messages that it has already saved are
+skipped, so they can be sent again.
 """
 
+import shutil
 import sys
 import threading
 import time
@@ -13,15 +15,15 @@ from pathlib import Path
 import zmq
 
 from robotd import children
-from robotd.recording import UNFINISHED
+from robotd.recording.recovery import finish_open_runs
 from robotd.recording.writer import RunWriter
 
 FLUSH_EVERY_S = 0.4
 
 
-def record(socket: zmq.Socket[bytes], dismissed: threading.Event) -> None:
+def record(socket: zmq.Socket[bytes], sessions: Path, dismissed: threading.Event) -> None:
     writer: RunWriter | None = None
-    received, acknowledged, flushed_at = b"", b"", time.monotonic()
+    received, acknowledged, answered_at = b"0", b"0", 0.0
     while (pending := socket.poll(100)) or received != acknowledged or not dismissed.is_set():
         if pending:
             received, name, topic, data, *jpegs = socket.recv_multipart()
@@ -33,33 +35,33 @@ def record(socket: zmq.Socket[bytes], dismissed: threading.Event) -> None:
                 writer = None
             elif writer and int(received) > writer.last_index:
                 writer.write(int(received), topic.decode(), data, jpegs)
-        due = not writer or time.monotonic() - flushed_at > FLUSH_EVERY_S
-        if received != acknowledged and due:
+        if (pending and not writer) or time.monotonic() - answered_at > FLUSH_EVERY_S:
             if writer:
                 writer.flush()
-            acknowledged, flushed_at = received, time.monotonic()
-            _answer(socket, acknowledged, "")
+            acknowledged, answered_at = received, time.monotonic()
+            sessions.mkdir(exist_ok=True)
+            _answer(socket, acknowledged, shutil.disk_usage(sessions).free, "")
     if writer:  # the daemon died
-        writer.finish()
+        writer.finish(recovered=True)
 
 
-def _answer(socket: zmq.Socket[bytes], index: bytes, problem: str) -> None:
+def _answer(socket: zmq.Socket[bytes], index: bytes, free_bytes: int, problem: str) -> None:
     with suppress(zmq.Again):
-        socket.send_multipart([index, problem.encode()], zmq.NOBLOCK)
+        socket.send_multipart([index, b"%d" % free_bytes, problem.encode()], zmq.NOBLOCK)
 
 
-def main(address: str, recover_in: str | None = None) -> None:
+def main(address: str, sessions: str, start: str) -> None:
     children.when_dismissed((dismissed := threading.Event()).set)
     with zmq.Context() as context, context.socket(zmq.DEALER) as socket:
         socket.linger = 500
         socket.bind(address)
         try:
-            for part in Path(recover_in).glob(f"*/*.mcap{UNFINISHED}") if recover_in else []:
-                RunWriter(part.with_suffix("")).finish()
-            record(socket, dismissed)
+            if start == "afresh":
+                finish_open_runs(Path(sessions))
+            record(socket, Path(sessions), dismissed)
         except OSError as error:
             socket.poll(1000)  # until the daemon has connected
-            _answer(socket, b"-1", str(error))
+            _answer(socket, b"0", 0, str(error))
 
 
 if __name__ == "__main__":

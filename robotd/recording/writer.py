@@ -2,7 +2,7 @@
 
 import json
 import os
-import struct
+import shutil
 import time
 from contextlib import suppress
 from functools import cache
@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from foxglove_schemas_protobuf.CompressedImage_pb2 import CompressedImage
-from mcap.exceptions import McapError
 from mcap.reader import NonSeekingReader
 from mcap.writer import CompressionType, Writer
 from mcap_protobuf.schema import register_schema
@@ -22,6 +21,7 @@ from robotd.protocol.checked import resolve
 from robotd.protocol.frames import Event, Frame, RunHeader
 from robotd.protocol.sessions import RunResult
 from robotd.recording import DAMAGED, FORMAT, UNFINISHED
+from robotd.recording.reader import UNREADABLE
 
 LESS_THAN_A_FRAME_BYTES = 16_000  # only indexes follow the last chunk
 TOPICS: dict[str, type[BaseModel]] = {"/run": RunHeader, "/frame": Frame, "/event": Event}
@@ -40,6 +40,12 @@ class RunWriter:
         self._wall_minus_t_ns: int | None = None
         path.parent.mkdir(parents=True, exist_ok=True)
         fresh = path.with_name(f".{path.name}.new")
+        try:
+            self._open(fresh)
+        finally:
+            fresh.unlink(missing_ok=True)  # half a copy would keep a full disk full
+
+    def _open(self, fresh: Path) -> None:
         self._file = fresh.open("wb")
         # Chunks end only at a flush, so a cut-off file holds whole frames. JPEG does not compress.
         self._mcap = Writer(self._file, chunk_size=2**40, compression=CompressionType.NONE)
@@ -47,8 +53,8 @@ class RunWriter:
         intact = not self._part.exists() or self._salvage()
         self.flush()
         if not intact:
-            self._part.replace(path.with_name(path.name + DAMAGED))
-        fresh.replace(self._part)
+            shutil.copyfile(self._part, self.path.with_name(self.path.name + DAMAGED))
+        _rename(fresh, self._part)
 
     def write(self, index: int, topic: str, data: bytes, jpegs: list[bytes]) -> None:
         content = json.loads(data)
@@ -66,9 +72,11 @@ class RunWriter:
         self._mcap.flush()
         os.fsync(self._file.fileno())
 
-    def finish(self) -> None:
+    def finish(self, recovered: bool = False) -> None:
+        """`recovered` marks a run whose daemon died before its end."""
         if self._header:
-            result = self._result or self._cut_off().model_dump_json()
+            known = RunResult.model_validate_json(self._result) if self._result else self._cut_off()
+            result = known.model_copy(update={"recovered": recovered}).model_dump_json()
             self._mcap.add_metadata(
                 "robotd", {"format": FORMAT, "run": self._header, "result": result}
             )
@@ -77,15 +85,16 @@ class RunWriter:
         os.fsync(self._file.fileno())
         self._file.close()
         if self._header:
-            self._part.replace(self.path)
+            _rename(self._part, self.path)
         else:  # cut off before its first message
             self._part.unlink()
 
     def _salvage(self) -> bool:
         """Copy the .part file as far as it can be read. True if that was all of it."""
         read_bytes = 0
-        with self._part.open("rb") as file, suppress(McapError, struct.error, ValueError):
-            reader = NonSeekingReader(file, validate_crcs=True)
+        with self._part.open("rb") as file, suppress(*UNREADABLE):
+            size = self._part.stat().st_size  # a damaged length would have it allocate 4 GB
+            reader = NonSeekingReader(file, validate_crcs=True, record_size_limit=size)
             for _, channel, message in reader.iter_messages(log_time_order=False):
                 self._add(channel.topic, message.sequence, message.log_time, message.data)
                 read_bytes = file.tell()
@@ -134,6 +143,16 @@ class RunWriter:
             interrupted=True,
             reason="The daemon ended in mid-run; this is what had reached the disk.",
         )
+
+
+def _rename(old: Path, new: Path) -> None:
+    """So that a power cut cannot undo it."""
+    old.replace(new)
+    folder = os.open(new.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
 
 
 @cache

@@ -21,6 +21,7 @@ STEP_BACK_M = 0.005  # so that the fixed jaw does not drag the tube up with it
 SETTLE_S = 0.2
 ARRIVED_WITHIN_DEG = 6.0
 AREA_MARGIN_M = 0.04
+LOOK_S = 3.0
 
 
 @dataclass(frozen=True)
@@ -32,25 +33,23 @@ class Pickup:
 
 
 class Reset(Script):
-    """Lays a held tube at `spot`, or without one where it came from, and goes to `end`.
-
-    Without an `end` it leaves the arm as it is.
-    """
+    """Lays a held tube at `spot`, or without one where it came from, and goes to `end`."""
 
     def __init__(
         self,
         geometry: Geometry,
         pickup: Pickup | None,
         spot: TubePose | None,
-        end: Pose | None,
+        end: Pose,
         pace: float,
+        releases: bool = False,
     ) -> None:
         super().__init__(geometry)
         self._pickup, self._spot, self._end, self._pace = pickup, spot, end, pace
+        self.releases = releases
+        self.let_go_at: Pose | None = None
 
     def run(self) -> Goals:
-        if self._end is None:
-            return
         yield from self.wait(SETTLE_S)
         if self.now.holding and self._pickup:
             yield from self._lay(self._target(self._pickup))
@@ -87,6 +86,7 @@ class Reset(Script):
         poses = path(geometry, follower.start, vias, self._pace)
         for pose in [*poses, *[target] * round(SETTLE_S * TICK_HZ)]:
             yield follower.goal(pose, self.now.state)
+        self.let_go_at = self.now.state if self.now.holding else None
         gap_m = min(geometry.gap_m(self.now.state[GRIPPER]) + LET_GO_M, 0.1)
         gripper = max(geometry.gripper_for(gap_m), self.now.state[GRIPPER])
         opened = with_gripper(self.now.action, gripper)
@@ -96,16 +96,22 @@ class Reset(Script):
 
 
 class Look(Script):
-    """Sees the tube before the run, while the arm does not hide it yet."""
+    """Sees the tube before the run, while the arm does not hide it yet.
 
-    def __init__(self, geometry: Geometry, area: Area) -> None:
+    Without an `area` no expert will drive, and only swapped cameras matter.
+    """
+
+    def __init__(self, geometry: Geometry, area: Area | None) -> None:
         super().__init__(geometry)
         self._area = area
 
     def run(self) -> Goals:
-        yield from self.clear_sighting(within_s=3.0)
+        if not self._area:
+            yield from self.look(LOOK_S, lambda sight: not sight.swapped)
+            return
+        yield from self.look(LOOK_S)
         assert self.now.tube
-        middle = self.now.tube.pose.point(0)
+        middle = self.now.tube.point(0)
         nearest = middle.clip(*np.transpose([self._area.x_m, self._area.y_m]))
         if np.abs(middle - nearest).max() > AREA_MARGIN_M:
             raise GiveUp("The tube lies outside the test area. Move it back.")

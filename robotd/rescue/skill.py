@@ -1,26 +1,20 @@
 """The rescue: one motion from wherever the policy stopped to the lifted tube."""
 
-from collections import deque
-from collections.abc import Generator
 from itertools import chain, repeat
 
 import numpy as np
 
-from robotd.arm import GRIPPER, Pose
+from robotd.arm import GRIPPER
 from robotd.arm.geometry import Geometry
 from robotd.motion.follower import Follower
 from robotd.motion.paths import Via, path, raised, with_gripper
-from robotd.motion.script import GiveUp, Goals, Script
+from robotd.motion.script import Attempt, GiveUp, Goals, Script
 from robotd.protocol import TICK_HZ, TICK_S
 from robotd.protocol.frames import DriverName
 from robotd.rescue.grasp import TIP_HEIGHT_M, Grasp
 from robotd.workspace.rig import Rig
 
-type Attempt = Generator[Pose, None, bool]
-
 CLOSE_BEFORE_END_TICKS = 12  # the jaws start while the arm still moves, so nothing pauses
-LEAD = 3.0  # the closing goal stays this near to the jaws, which bounds the force at contact
-CONTACT_TICKS, CONTACT_WITHIN = 4, 0.3  # jaws that move less than this have met something
 LIFT_M_S = 0.13
 HOLD_S = 3.0  # the judge ends the run long before, if the tube is up
 LOOK_S = 2.0
@@ -55,13 +49,13 @@ class Rescue(Script):
         home = np.array(self._rig.home)
         yield from self.move_jaws(max(self.now.action[GRIPPER], home[GRIPPER]))
         yield from self.travel(home)
-        yield from self.clear_sighting(LOOK_S)
+        yield from self.look(LOOK_S)
 
     def _grasp(self) -> Attempt:
         """Reach around the tube and close. True if the jaws met it."""
         assert self.now.tube
         look, follower = self._rig.tube, Follower(self.now)
-        tube, along_m = self.now.tube.pose, self.now.settings.grip.aim * look.length_m
+        tube, along_m = self.now.tube, self.now.settings.grip.aim * look.length_m
         grasp = Grasp(self.geometry, look, tube, along_m, follower.start)
         poses = path(self.geometry, follower.start, grasp.approach(follower.start))
         for pose in poses[:-CLOSE_BEFORE_END_TICKS]:
@@ -69,21 +63,11 @@ class Rescue(Script):
 
         self.note("closing", aim_m=tube.point(along_m).tolist())
         missed = max(self.geometry.gripper_for(grasp.width_m / 2), self.geometry.gripper_closed + 2)
-        recent: deque[float] = deque(maxlen=CONTACT_TICKS)
-        for pose in chain(poses[-CLOSE_BEFORE_END_TICKS:], repeat(poses[-1], 10 * TICK_HZ)):
-            position, goal = self.now.state[GRIPPER], self.now.action[GRIPPER]
-            if position < missed:
-                break
-            # Only jaws that are being pushed can show contact; at first they have yet to start.
-            if position - goal > LEAD - CONTACT_WITHIN:
-                recent.append(position)
-            if len(recent) == CONTACT_TICKS and np.ptp(recent) < CONTACT_WITHIN:
-                self._contact = position
-                self.note("contact", gripper=position)
-                return True
-            goal = max(goal - self.now.settings.grip.close_speed * TICK_S, position - LEAD)
-            yield follower.goal(with_gripper(pose, goal), self.now.state)
-        return False
+        last = chain(poses[-CLOSE_BEFORE_END_TICKS:], repeat(poses[-1], 10 * TICK_HZ))
+        if met := (yield from self.close_jaws(last, missed, follower)):
+            self._contact = self.now.state[GRIPPER]
+            self.note("contact", gripper=self._contact)
+        return met
 
     def _lift(self) -> Goals:
         """Squeeze, lift and hold. Returns if the tube is lost, or is held but not judged lifted."""

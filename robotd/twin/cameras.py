@@ -13,7 +13,6 @@ from robotd.twin.scene import SIZE
 from robotd.twin.world import World
 from robotd.vision.pictures import Pixels, encode
 
-NAMES = ("top", "wrist")
 NOISE_ROWS = 97  # each picture takes its noise from another offset into one field
 
 
@@ -24,7 +23,7 @@ class Renderer:
         self._model, self._data = world.model, mujoco.MjData(world.model)
         width, height = SIZE
         try:
-            self._gl = mujoco.Renderer(world.model, height, width, max_geom=100)
+            self._gl = mujoco.Renderer(world.model, height, width, max_geom=200)
         except Exception as error:  # each GL library fails in its own way
             raise RobotdError(
                 f"The twin cannot render ({error}). Install a software GL library: "

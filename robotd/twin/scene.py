@@ -1,12 +1,13 @@
 """The twin's MuJoCo model: the published dimensions, in primitives."""
 
-from collections.abc import Iterable
 from math import atan2, cos, degrees, sin
 
 import numpy as np
 
 from robotd.arm import kinematics as k
 from robotd.protocol import JOINTS
+from robotd.twin import decor
+from robotd.twin.decor import numbers
 from robotd.twin.variation import Variation
 
 SIZE = (640, 480)
@@ -22,10 +23,6 @@ GEAR_FRICTION_NM = 0.06
 # jaws that squeeze. This share gives the sag of real recordings: about 1 unit, at worst 3.
 GEAR_LOSS = 0.5
 JAW_TAPER_RAD = atan2(0.0037, 0.03)
-
-
-def _n(values: Iterable[float]) -> str:
-    return " ".join(f"{value:.7g}" for value in values)
 
 
 def _joint(v: Variation, index: int, axis: str) -> str:
@@ -58,27 +55,24 @@ def _tube(v: Variation) -> tuple[str, str]:
     shoulder = half - v.cap_length_m
     ring = [(shoulder, radius * cos(a), radius * sin(a)) for a in np.arange(16) * np.pi / 8]
     crimp = [(-half, y * v.crimp_width_m / 2, z * 0.001) for y in (-1, 1) for z in (-1, 1)]
-    mesh = f'<mesh name="tube" vertex="{_n(np.ravel(ring + crimp))}"/>'
+    mesh = f'<mesh name="tube" vertex="{numbers(np.ravel(ring + crimp))}"/>'
+    bands, printed = decor.print_on(v, np.array(ring), np.array(crimp))
     contact = f'contype="2" conaffinity="5" condim="4" friction="{v.tube_friction} 0.002"'
     body = f"""
         <body name="tube"><freejoint name="tube"/>
           <geom type="mesh" mesh="tube" mass="{0.9 * v.tube_mass_kg}" priority="1" {contact}
-                rgba="{_n(v.body_rgb)} 1"/>
+                rgba="{numbers(v.body_rgb)} 1"/>
           <geom type="cylinder" fromto="{shoulder} 0 0 {half} 0 0" size="{v.cap_width_m / 2}"
-                mass="{0.1 * v.tube_mass_kg}" priority="1" {contact} rgba="{_n(v.cap_rgb)} 1"/>
+                mass="{0.1 * v.tube_mass_kg}" priority="1" {contact} rgba="{numbers(v.cap_rgb)} 1"/>
+          {printed}
         </body>"""
-    return mesh, body
+    return mesh + bands, body
 
 
 def mjcf(v: Variation) -> str:
     mesh, tube = _tube(v)
     floating = f'gravcomp="{GEAR_LOSS}"'
     face_m = k.TIP_M - 0.003
-    planks = "".join(
-        f"""<geom type="plane" size="0.9 0.06 1" pos="0.2 {0.12 * i} {v.table_z_m}"
-                  rgba="{_n(v.table_rgb * shade)} 1"/>"""
-        for i, shade in enumerate(np.random.default_rng(v.seed).uniform(0.85, 1.1, 11), start=-5)
-    )
     motors = "".join(
         f'<motor joint="{name}" gear="{STALL_NM * (1 - GEAR_LOSS * (name == "gripper"))}"/>'
         for name in JOINTS
@@ -90,11 +84,13 @@ def mjcf(v: Variation) -> str:
   <statistic extent="1"/>
   <visual>
     <global offwidth="{SIZE[0]}" offheight="{SIZE[1]}"/>
-    <quality offsamples="0" shadowsize="0" numslices="14" numstacks="1" numquads="1"/>
-    <headlight ambient="{_n(0.45 * v.light_rgb)}" diffuse="0 0 0" specular="0 0 0"/>
+    <quality offsamples="0" shadowsize="{2048 * v.shadows}" numslices="14" numstacks="4"
+             numquads="1"/>
+    <map shadowclip="0.6"/>
+    <headlight ambient="{numbers(0.45 * v.light_rgb)}" diffuse="0 0 0" specular="0 0 0"/>
   </visual>
   <default>
-    <geom contype="0" conaffinity="0" rgba="{_n(v.arm_rgb)} 1" solref="0.006 1"/>
+    <geom contype="0" conaffinity="0" rgba="{numbers(v.arm_rgb)} 1" solref="0.006 1"/>
     <joint solreflimit="0.005 1" solimplimit="0.99 0.999 0.001"/>
     <default class="touching"><geom contype="1" conaffinity="6" friction="0.4"/></default>
     <default class="motor"><geom type="box" size="0.016 0.02 0.016" rgba="0.1 0.1 0.1 1"/></default>
@@ -106,13 +102,14 @@ def mjcf(v: Variation) -> str:
   </default>
   <asset>{mesh}</asset>
   <worldbody>
-    <light directional="true" castshadow="false" dir="{_n(v.light_direction)}"
-           diffuse="{_n(0.55 * v.light_rgb)}" specular="0.05 0.05 0.05"/>
-    <camera name="top" pos="{_n(v.camera_m)}" fovy="{FOVY_DEG}"
-            euler="{_n(v.camera_tilt_deg + np.array([0, 0, 90]))}"/>
+    <light directional="true" pos="{numbers((0.2, 0, 0) - v.light_direction)}"
+           castshadow="{str(v.shadows).lower()}" dir="{numbers(v.light_direction)}"
+           diffuse="{numbers(0.55 * v.light_rgb)}" specular="0.05 0.05 0.05"/>
+    <camera name="top" pos="{numbers(v.camera_m)}" fovy="{FOVY_DEG}"
+            euler="{numbers(v.camera_tilt_deg + np.array([0, 0, 90]))}"/>
     <geom name="table" type="plane" size="1 1 1" pos="0 0 {v.table_z_m}" group="3"
           contype="4" conaffinity="3" friction="0.4"/>
-    {planks}
+    {decor.table(v)}{decor.clutter(v)}
     <geom type="box" size="0.045 0.045 0.035" pos="0.015 0 0.03"/>
     <body pos="{k.PAN_AXIS_X_M} 0 0" {floating}>{_joint(v, 0, "0 0 -1")}
       <geom class="motor" size="0.03 0.025 0.03" pos="0.02 0 0.1" mass="0.1"/>

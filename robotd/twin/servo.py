@@ -1,4 +1,4 @@
-"""One STS3215 as its bus sees it: a memory table, a position loop and the overload protection."""
+"""One STS3215 as its bus sees it: a memory table, a position loop and its protections."""
 
 from math import copysign
 
@@ -23,10 +23,12 @@ FACTORY = {
     reg.TORQUE_LIMIT: 1000,
     reg.LOCK: 1,
     reg.VOLTAGE: 120,
-    reg.TEMPERATURE: 32,
 }
 DEAD_ZONE_TICKS = 1
+OVERLOAD, HEAT, CURRENT = Alarm.OVERLOAD.value, Alarm.HEAT.value, Alarm.CURRENT.value  # for speed
 STILL_TICKS_S = 50
+# A gripper at half drive reaches 50 °C within a minute.
+AMBIENT_C, FULL_DRIVE_RISE_C, WARMING_S = 32.0, 280.0, 200.0
 
 
 class Servo:
@@ -40,8 +42,19 @@ class Servo:
         }
         for register, value in (FACTORY | stored).items():
             self[register] = value
+        self[reg.TEMPERATURE] = round(AMBIENT_C)
+        self._flash = bytes(self.memory)
         self._calibrated_offset = calibration.homing_offset
         self._straining_s = 0.0
+        self._tripped = False
+        self.temperature_c = AMBIENT_C
+        self.forced = Alarm(0)
+        self.supplied, self.deaf = True, False
+
+    def supply(self, on: bool) -> None:
+        if self.supplied and not on:
+            self.memory[:] = self._flash
+        self.supplied = on
 
     def __getitem__(self, register: Register) -> int:
         return register.decode(self.memory)
@@ -51,6 +64,8 @@ class Servo:
 
     def write(self, address: int, data: bytes) -> None:
         self.memory[address : address + len(data)] = data
+        if address < reg.TORQUE_ENABLE.address and not self[reg.LOCK]:
+            self._flash = self._flash[:address] + data + self._flash[address + len(data) :]
         if address <= reg.GOAL.address < address + len(data):
             self[reg.TORQUE_ENABLE] = 1
 
@@ -70,14 +85,20 @@ class Servo:
         duty = copysign(self._protect(min(demand, self[reg.TORQUE_LIMIT]), moving, dt_s), error)
         self[reg.POSITION], self[reg.SPEED] = position, round(speed_ticks_s)
         self[reg.LOAD], self[reg.MOVING] = round(duty), moving
+        rise_c = FULL_DRIVE_RISE_C * (duty / 1000) ** 2
+        self.temperature_c += (AMBIENT_C + rise_c - self.temperature_c) * dt_s / WARMING_S
+        self[reg.TEMPERATURE] = round(self.temperature_c)
         return duty / 1000
 
     def _protect(self, demand: float, moving: bool, dt_s: float) -> float:
         straining = demand > 10 * self[reg.OVERLOAD_THRESHOLD] and not moving
         self._straining_s = self._straining_s + dt_s if straining else 0.0
         reduced = 10 * self[reg.DRIVE_AFTER_OVERLOAD]
-        if self._straining_s > self[reg.OVERLOAD_TIME] / 100:
-            self[reg.STATUS] |= Alarm.OVERLOAD.value
-        elif demand < reduced:
-            self[reg.STATUS] &= ~Alarm.OVERLOAD.value
-        return reduced if self[reg.STATUS] & Alarm.OVERLOAD.value else demand
+        trips = self._straining_s > self[reg.OVERLOAD_TIME] / 100
+        self._tripped = trips or (self._tripped and demand >= reduced)
+        overheated = self.temperature_c > self[reg.MAX_TEMPERATURE]
+        status = self.forced.value | OVERLOAD * self._tripped | HEAT * overheated
+        self[reg.STATUS] = status
+        if status & CURRENT:
+            self[reg.TORQUE_ENABLE] = 0
+        return 0.0 if overheated else min(demand, reduced) if status & OVERLOAD else demand

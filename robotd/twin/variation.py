@@ -1,14 +1,13 @@
 """Everything that differs from one twin to the next, drawn from a seed."""
 
 import colorsys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from robotd.arm import Vector
 from robotd.vision.tube import TubePose
-
-AREA_X_M, AREA_Y_M = (0.18, 0.25), (-0.10, 0.10)
+from robotd.workspace.rig import USUAL_AREA as AREA
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,8 @@ class Variation:
     noise: float  # standard deviation, in grey levels
     tube_stiffness_n_m: float
     tube_creep_s: float
+    clutter_seed: int
+    shadows: bool = False  # they double the time that a picture takes
 
     @classmethod
     def draw(cls, seed: int) -> "Variation":
@@ -64,10 +65,22 @@ class Variation:
             tube_friction=between(0.35, 0.5),
             body_rgb=colour(hue, between(0.65, 0.9), between(0.6, 0.9)),
             cap_rgb=colour(hue + between(0.25, 0.75), between(0.65, 0.9), between(0.6, 0.9)),
-            tube=TubePose(between(*AREA_X_M), between(*AREA_Y_M), between(-np.pi, np.pi)),
+            tube=TubePose(between(*AREA.x_m), between(*AREA.y_m), between(-np.pi, np.pi)),
             noise=between(1, 4),
             tube_stiffness_n_m=between(600, 2000),
             tube_creep_s=between(0.3, 1.5),
+            clutter_seed=int(rng.integers(2**31)),
+        )
+
+    def another_day(self, day: int) -> "Variation":
+        """The same rig with other things around it, in any light from daylight to a lamp's."""
+        rng = np.random.default_rng([self.seed, day, 2])
+        warmth = rng.uniform(-0.15, 0.3)
+        return replace(
+            self,
+            light_direction=rng.uniform((-0.6, -0.6, -1), (0.6, 0.6, -1)),
+            light_rgb=rng.uniform(0.45, 0.95) * np.array([1 + warmth, 1, 1 - warmth]),
+            clutter_seed=int(rng.integers(2**31)),
         )
 
     @property

@@ -1,6 +1,7 @@
 """The servos' end of the Feetech protocol: `FF FF id length instruction params checksum`."""
 
 from collections.abc import Callable
+from itertools import takewhile
 
 from scservo_sdk import (
     BROADCAST_ID,
@@ -12,14 +13,15 @@ from scservo_sdk import (
 )
 
 from robotd.arm import registers as reg
+from robotd.twin.faults import Faults
 from robotd.twin.servo import Servo
 
 HEADER = b"\xff\xff"
 
 
 class Wire:
-    def __init__(self, servos: list[Servo]) -> None:
-        self.servos = servos
+    def __init__(self, servos: list[Servo], faults: Faults) -> None:
+        self.servos, self._faults = servos, faults
         self.on_goals: list[Callable[[], None]] = []  # probes at the far end of the bus
         self._pending = bytearray()
 
@@ -36,12 +38,12 @@ class Wire:
                 del self._pending[0]
                 continue
             del self._pending[:end]
-            replies += self._execute(body[0], body[2], body[3:])
+            replies += self._faults.spoil(self._execute(body[0], body[2], body[3:]))
         del self._pending[:-1]
         return replies
 
     def _execute(self, id_: int, instruction: int, params: bytes) -> bytes:
-        by_id = {servo[reg.ID]: servo for servo in self.servos}
+        by_id = {servo[reg.ID]: servo for servo in self.servos if servo.supplied and not servo.deaf}
         if id_ in by_id and instruction == INST_PING:
             return _reply(by_id[id_])
         if len(params) < 2:
@@ -53,7 +55,9 @@ class Wire:
             by_id[id_].write(address, params[1:])
             return _reply(by_id[id_])
         if id_ == BROADCAST_ID and instruction == INST_SYNC_READ:
-            return b"".join(_reply(by_id[each], address, size) for each in rest if each in by_id)
+            # The harsher account: each waits for the one before it, so none follows a dead one.
+            in_turn = takewhile(by_id.__contains__, rest)
+            return b"".join(_reply(by_id[each], address, size) for each in in_turn)
         if id_ == BROADCAST_ID and instruction == INST_SYNC_WRITE:
             for start in range(0, len(rest) - size, size + 1):
                 if rest[start] in by_id:

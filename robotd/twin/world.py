@@ -1,16 +1,19 @@
 """The twin's physics, with six servos on a wire as its only way in."""
 
+from collections.abc import Sequence
 from math import atan2, cos, degrees, pi, sin
 
 import mujoco
 import numpy as np
 
-from robotd.arm import GRIPPER, ROLL, Pose, Vector
+from robotd.arm import GRIPPER, ROLL, Vector
 from robotd.arm.calibration import Calibration, ServoCalibration
 from robotd.arm.kinematics import JAW_CLOSED_RAD
 from robotd.arm.registers import TICKS_PER_TURN
 from robotd.protocol import JOINTS
 from robotd.twin import scene
+from robotd.twin.faults import Faults
+from robotd.twin.mishaps import Mishaps
 from robotd.twin.servo import Servo
 from robotd.twin.variation import Variation
 from robotd.twin.wire import Wire
@@ -30,7 +33,9 @@ class World:
         self.data = mujoco.MjData(self.model)
         self.calibration = _calibration(variation)
         self.servos = [Servo(servo) for servo in self.calibration.servos]
-        self.wire = Wire(list(self.servos))
+        self.faults = Faults(variation.seed)
+        self.wire = Wire(list(self.servos), self.faults)
+        self._mishaps = Mishaps(self.faults, self.servos, self.model, self.data)
         self._qpos = [self.model.joint(name).qposadr[0] for name in JOINTS]
         self._qvel = [self.model.joint(name).dofadr[0] for name in JOINTS]
         # The angle of each shaft at which it reads `_zero_ticks`.
@@ -40,13 +45,16 @@ class World:
         )
         self._zero_ticks[GRIPPER] = self.calibration.gripper.range_min + JAW_FLEX_TICKS
         self._drives = 0
-        self.data.qpos[self._qpos] = np.radians(REST_DEG)
+        self.pose_by_hand([*REST_DEG[:ROLL], variation.joint_zero_deg[ROLL], REST_DEG[GRIPPER]])
         self.place_tube(variation.tube)
         self.advance_to(1.0)  # the limp arm and the tube settle
         self._drives = 0
+        self.faults.advance_to(0.0)
 
     def advance_to(self, t: float) -> None:
         while (self._drives + 0.5) * DRIVE_S < t:
+            self.faults.advance_to(self._drives * DRIVE_S)
+            self._mishaps.apply(DRIVE_S)
             ticks = self._ticks(self.data.qpos[self._qpos]).tolist()
             speeds = (self.data.qvel[self._qvel] * TICKS_PER_RAD).tolist()
             shafts = zip(self.servos, ticks, speeds, strict=True)
@@ -64,10 +72,10 @@ class World:
         """What an operator would do when asked."""
         self.place_tube(self.variation.tube)
 
-    def pose_at(self, cad_deg: tuple[float, ...]) -> Pose:
-        """What the servos read at these CAD angles."""
-        ticks = self._ticks(np.radians(cad_deg))
-        return self.calibration.from_ticks([round(tick) for tick in ticks])
+    def pose_by_hand(self, cad_deg: Sequence[float]) -> None:
+        self.data.qpos[self._qpos], self.data.qvel[self._qvel] = np.radians(cad_deg), 0
+        for servo, ticks in zip(self.servos, self._ticks(np.radians(cad_deg)), strict=True):
+            servo.drive(ticks, 0.0, 0.0)
 
     def _ticks(self, angles: Vector) -> Vector:
         ticks: Vector = (angles - self._zero_rad) * TICKS_PER_RAD + self._zero_ticks

@@ -1,147 +1,96 @@
 """Finds the tube and its cap end, and follows it while the arm hides most of it.
 
 Each spot on the table is evidence: for the tube where it has the tube's colour, against it where it
-has the table's, and neither where the arm, or anything else, is in the way. The pose whose outline
-collects the most wins.
+looks as the empty table did, and neither where the arm, or anything else, is in the way.
 """
 
-from dataclasses import dataclass
-from itertools import product
-from math import atan2, pi
+from dataclasses import replace
+from math import pi
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from robotd.arm import Pose, Vector
+from robotd.arm import Pose
 from robotd.arm.geometry import Geometry
-from robotd.arm.kinematics import wrap
+from robotd.vision.evidence import Evidence, weigh
+from robotd.vision.outline import Fit, Outline
 from robotd.vision.pictures import Picture, Pixels, decode
-from robotd.vision.table_view import CameraMap, Map, TableView, Window
-from robotd.vision.tube import Sighting, TubeLook, TubePose
+from robotd.vision.table_view import CameraMap, TableView, Window
+from robotd.vision.tube import Sight, TubeLook, TubePose
 
-TABLE = Window(np.array([0.2, 0.0]), side_m=0.56, cell_m=0.003)
-TINT_TOLERANCE = 0.085  # in each channel's share of the brightness
-SHADE_TOLERANCE = 0.9  # natural log of brightness: a curved side is under half as bright
-AGAINST = 0.7  # below 1, because print and glare on a tube can pass for the table
-PULL_PER_M = 2.5  # toward the last pose, which settles what a partial view leaves open
-SURE, PLAUSIBLE, MOSTLY_HIDDEN = 0.6, 0.35, 0.2
-MOVES = np.array(sorted(product((-1, 0, 1), repeat=3), key=np.count_nonzero), float)
+TABLE = Window(np.array([0.2, 0.0]), side_m=0.56, cell_m=0.004)
+HEADINGS = np.arange(10) * pi / 10
+PULL_PER_M = 2.5  # toward the last pose
+PLAUSIBLE, MOSTLY_HIDDEN = 0.3, 0.2
+CAP_END_BY = 0.05  # how much better one direction has to fit than the other
 
-
-@dataclass(frozen=True)
-class Fit:
-    pose: TubePose
-    score: float  # 1 when all of the outline shows the right colour
-    cap: float
-    visible: float
-    spill: float  # the share of the outline's surroundings that has the tube's colour too
+UNSEEN = "The overhead camera shows nothing that is clearly the whole tube."
+SEVERAL = "The overhead camera shows two things that look like the tube. Remove one."
+EITHER_WAY = "The overhead camera cannot tell which end of the tube is the cap. Mark it in colour."
 
 
 class TubeFinder:
     def __init__(self, camera: CameraMap, look: TubeLook, geometry: Geometry) -> None:
-        self._look = look
-        self._view = TableView(camera, geometry, height_m=0.4 * look.diameter_m)
-        alongs = (np.arange(40) + 0.5) / 40 * look.length_m - look.length_m / 2
-        shares = np.linspace(-0.44, 0.44, 7)
-        self._inside = np.array([(a, s * look.width_m(a)) for a in alongs for s in shares])
-        self._layer = (self._inside[:, 0] > look.shoulder_m).astype(int)  # 0 body, 1 cap
-        self._around = np.array([(a, s * look.width_m(a)) for a in alongs for s in (-0.8, 0.8)])
+        self._look, self._outline = look, Outline(look)
+        self._view = TableView(camera, geometry, look.height_m)
+        self._backdrop = camera.empty_table()
+        self._stencils = [self._outline.stencil(heading, TABLE.cell_m) for heading in HEADINGS]
         self._last: TubePose | None = None
 
-    def look(self, picture: Picture, arm: list[Pose]) -> Sighting | None:
+    def look(self, picture: Picture, arm: list[Pose], afresh: bool = False) -> Sight:
         """`arm` holds the poses that the arm may have had when the picture was taken."""
         pixels = decode(picture.jpeg)
         if pixels is None or not self._view.fits(pixels):
-            return None
-        best = self._fit(pixels, arm, self._last, PULL_PER_M) if self._last else None
-        if best and best.visible > MOSTLY_HIDDEN and best.score < PLAUSIBLE * best.visible:
-            best = None
-        if best is None or best.score < SURE:
-            needed = max(PLAUSIBLE, best.score + 0.1) if best else PLAUSIBLE
-            found = [self._fit(pixels, arm, start, 0.0) for start in self._guesses(pixels, arm)]
-            found = [fit for fit in found if fit.score > needed and fit.cap > 0.2 > fit.spill]
-            best = max(found, key=lambda fit: fit.score, default=best)
-        if best is None:
-            return None
-        self._last = best.pose
-        clear = best.score > SURE and best.cap > 0.2 > best.spill
-        return Sighting(picture.t, best.pose, clear)
+            return Sight(picture.t, doubt="The overhead camera's picture has the wrong size.")
+        followed = None
+        if self._last and not afresh:
+            followed = self._fits(pixels, arm, [self._last], PULL_PER_M)[0]
+            if followed.known > MOSTLY_HIDDEN and followed.score < PLAUSIBLE * followed.known:
+                followed = None
+        if followed and followed.whole:
+            sight = Sight(picture.t, followed.pose, clear=True)
+        else:
+            sight = self._search(picture.t, pixels, arm, followed)
+        self._last = sight.tube or self._last
+        return sight
 
-    def _matches(self, pixels: Pixels, window: Window, visible: Map) -> list[Map]:
-        """How much each spot looks like the body, the cap and the table, from 0 to 1."""
-        colours = self._view.colours(pixels, window)
-        sample = colours[::8, ::8][visible[::8, ::8] > 0]
-        table = np.median(sample, axis=0) if len(sample) else np.zeros(3)
-        looks = _look_of(colours)
-        wanted = _look_of(np.array([[self._look.body_bgr, self._look.cap_bgr, table]], np.float32))
-        body, cap, bare = (_per_pixel_sum(np.square(looks - look)) for look in wanted[0])
-        # Near the colour, and nearer to it than to the table's.
-        tube = [
-            np.minimum(1.5 - off, 0.5 + (bare - off) / (bare + off + 1e-6)) for off in (body, cap)
-        ]
-        tube = [np.clip(match, 0, 1) for match in tube]
-        return [*tube, np.clip(1.5 - bare, 0, 1) * (1 - np.maximum(*tube))]
+    def _search(self, t: float, pixels: Pixels, arm: list[Pose], followed: Fit | None) -> Sight:
+        found: list[tuple[Fit, Fit]] = []
+        for guess in self._guesses(pixels, arm):
+            both_ways = self._fits(pixels, arm, [guess, replace(guess, heading=guess.heading + pi)])
+            best, other = sorted(both_ways, key=lambda fit: -fit.score)
+            new = all(np.hypot(*(best.pose.point(0) - f.pose.point(0))) > 0.02 for f, _ in found)
+            found += [(best, other)] if best.whole and new else []
+        if len(found) == 1 and found[0][0].score > found[0][1].score + CAP_END_BY:
+            return Sight(t, found[0][0].pose, clear=True)
+        doubt = SEVERAL if found[1:] else EITHER_WAY if found else UNSEEN
+        return Sight(t, followed.pose if followed else None, doubt=doubt)
 
     def _guesses(self, pixels: Pixels, arm: list[Pose]) -> list[TubePose]:
-        """Both directions along each of the largest patches in the body's colour."""
-        visible = self._view.visible(arm, TABLE)
-        body = self._matches(pixels, TABLE, visible)[0] * visible > 0.5
-        _, labels, stats, _ = cv2.connectedComponentsWithStats(body.astype(np.uint8))
-        shares = stats[:, cv2.CC_STAT_AREA] * TABLE.cell_m**2 / self._look.length_m
-        shares /= self._look.diameter_m
-        patches = [i for i in np.argsort(-shares) if i and 0.25 < shares[i] < 2]
-        guesses = []
-        for patch in patches[:3]:
-            points = np.argwhere(labels == patch)[:, ::-1] * TABLE.cell_m + TABLE.corner
-            dx, dy = np.linalg.eigh(np.cov(points.T))[1][:, 1]
-            x, y = points.mean(axis=0)
-            guesses += [TubePose(x, y, atan2(dy, dx) + turn) for turn in (0, pi)]
+        """Where a coarse outline, in any direction, covers the most of the tube's colours."""
+        seen = self._evidence(pixels, arm, TABLE)
+        coloured = np.maximum(seen.body, seen.cap)
+        answers = np.array([cv2.filter2D(coloured, -1, stencil) for stencil in self._stencils])
+        best, guesses = answers.max(axis=0), []
+        for _ in range(3):
+            _, answer, _, (column, row) = cv2.minMaxLoc(best)
+            if answer < PLAUSIBLE:
+                break
+            x_m, y_m = np.array([column, row]) * TABLE.cell_m + TABLE.corner
+            guesses.append(TubePose(x_m, y_m, HEADINGS[answers[:, row, column].argmax()]))
+            # Blank where it would be found again, but not a second one that lies beside it.
+            ends = [guesses[-1].point(side * self._look.length_m * 0.6) for side in (-1, 1)]
+            a, b = TABLE.to_cells(np.array(ends)).round().astype(int).tolist()
+            cv2.line(best, a, b, 0, round(2 * self._look.diameter_m / TABLE.cell_m))
         return guesses
 
-    def _fit(self, pixels: Pixels, arm: list[Pose], start: TubePose, pull_per_m: float) -> Fit:
-        window = Window(start.point(0), self._look.length_m + 0.06, cell_m=0.001)
-        visible = self._view.visible(arm, window)
-        body, cap, table = (match * visible for match in self._matches(pixels, window, visible))
-        layers = body - AGAINST * (table + cap), cap - AGAINST * (table + body)
-        evidence = np.array([cv2.GaussianBlur(layer, (0, 0), 1.5) for layer in layers])
+    def _fits(
+        self, pixels: Pixels, arm: list[Pose], starts: list[TubePose], pull_per_m: float = 0.0
+    ) -> list[Fit]:
+        window = Window(starts[0].point(0), self._look.length_m + 0.06, cell_m=0.001)
+        return self._outline.fit(self._evidence(pixels, arm, window), window, starts, pull_per_m)
 
-        def cells(poses: Vector, outline: Vector) -> tuple[NDArray[np.int_], ...]:
-            turned = np.exp(1j * poses[:, 2:]) * (outline[:, 0] + 1j * outline[:, 1])
-            points = np.stack([turned.real, turned.imag], axis=-1) + poses[:, None, :2]
-            index = np.clip(window.to_cells(points).round().astype(int), 0, window.cells - 1)
-            return index[..., 1], index[..., 0]
-
-        # Turns are measured by how far they move the outline, so one step size serves all three.
-        per_m = np.array([1, 1, 3 / self._look.length_m])
-        origin = np.array([start.x_m, start.y_m, start.heading])
-        pose = origin
-        for step_m in (0.006, 0.002, 0.0007):
-            for _ in range(6):
-                tried = pose + MOVES * step_m * per_m
-                scores = evidence[self._layer, *cells(tried, self._inside)].mean(axis=1)
-                moved_m = np.linalg.norm((tried - origin) / per_m, axis=1)
-                choice = int(np.argmax(scores - pull_per_m * moved_m))
-                pose = tried[choice]
-                if choice == 0:
-                    break
-        inside, around = cells(pose[None], self._inside), cells(pose[None], self._around)
-        collected = evidence[self._layer, *inside][0]
-        return Fit(
-            TubePose(float(pose[0]), float(pose[1]), wrap(float(pose[2]))),
-            score=float(collected.mean()),
-            cap=float(collected[self._layer == 1].mean()),
-            visible=float((body + cap + table)[inside].mean()),
-            spill=float(body[around].mean()),
-        )
-
-
-def _look_of(colours: Map) -> Map:
-    """Tint and shade, scaled so that a distance of 1 is as far as one surface's colours spread."""
-    colours = colours + 8  # keeps the tint of black from being noise
-    total = _per_pixel_sum(colours)[..., None]
-    return np.dstack([colours / (total * TINT_TOLERANCE), np.log(total) / SHADE_TOLERANCE])
-
-
-def _per_pixel_sum(image: Map) -> Map:
-    return np.asarray(cv2.transform(image, np.ones((1, image.shape[2]))), np.float32)
+    def _evidence(self, pixels: Pixels, arm: list[Pose], window: Window) -> Evidence:
+        view = self._view
+        backdrop = None if self._backdrop is None else view.colours(self._backdrop, window)
+        return weigh(view.colours(pixels, window), backdrop, view.visible(arm, window), self._look)

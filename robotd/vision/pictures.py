@@ -31,11 +31,14 @@ class Taken:
     jpeg: bytes
 
 
-def encode(pixels: Pixels) -> bytes:
-    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, QUALITY])[1].tobytes()
+def encode(pixels: Pixels, quality: int = QUALITY) -> bytes:
+    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
 def decode(jpeg: bytes, flags: int = cv2.IMREAD_COLOR) -> Pixels | None:
     """None for a corrupt picture."""
-    pixels = cv2.imdecode(np.frombuffer(jpeg, np.uint8), flags)
+    try:
+        pixels = cv2.imdecode(np.frombuffer(jpeg, np.uint8), flags)
+    except cv2.error:  # empty, or its header claims a gigapixel
+        return None
     return None if pixels is None else pixels.astype(np.uint8, copy=False)

@@ -1,8 +1,10 @@
 """Where pictures come from: a UVC device, a video file or a ZeroMQ stream such as the twin's."""
 
+import os
 import sys
 import time
 from collections.abc import Generator
+from contextlib import closing
 from pathlib import Path
 
 import cv2
@@ -11,11 +13,11 @@ import zmq
 
 from robotd.errors import RobotdError
 from robotd.protocol import TICK_HZ, TICK_S
-from robotd.protocol.endpoints import open_socket
+from robotd.protocol.sockets import open_socket
 from robotd.vision.pictures import decode, encode
 
-# Yields None when a picture was corrupt or none came for a while.
-type Source = Generator[bytes | None]
+# Yields JPEGs, or in place of one what is wrong.
+type Source = Generator[bytes | str]
 
 MJPG = cv2.VideoWriter.fourcc(*"MJPG")
 
@@ -23,16 +25,17 @@ MJPG = cv2.VideoWriter.fourcc(*"MJPG")
 def open_source(source: str | int, size: tuple[int, int]) -> Source:
     if isinstance(source, str):
         if source.startswith("ipc://"):
-            return _stream(source)
+            return _live(_stream(source))
         if not Path(source).exists():
             raise RobotdError(f"{source} does not exist")
         if Path(source).is_file():
             return _video(source)
-    return _device(source, size)
+    return _live(_device(source, size))
 
 
 def _device(source: str | int, size: tuple[int, int]) -> Source:
     v4l2 = sys.platform == "linux"
+    os.environ.setdefault("OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT", "3")  # seconds; otherwise 10
     capture = cv2.VideoCapture(source, cv2.CAP_V4L2 if v4l2 else cv2.CAP_ANY)
     try:
         if not capture.isOpened():
@@ -54,14 +57,25 @@ def _device(source: str | int, size: tuple[int, int]) -> Source:
             capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)  # hands over the camera's own JPEG as one row
         while (frame := capture.read())[0]:
             data = np.asarray(frame[1], np.uint8)
-            yield encode(data) if data.ndim == 3 else _whole(data.tobytes())
+            yield encode(data) if data.ndim == 3 else data.tobytes()
         raise RobotdError(f"{source} stopped sending pictures")
     finally:
         capture.release()
 
 
-def _whole(jpeg: bytes) -> bytes | None:
-    return None if decode(jpeg, cv2.IMREAD_REDUCED_GRAYSCALE_8) is None else jpeg
+def _live(pictures: Source) -> Source:
+    """A sensor's noise makes every picture differ from the last, however still the scene is."""
+    last = b""
+    with closing(pictures):
+        for jpeg in pictures:
+            if isinstance(jpeg, str):
+                yield jpeg
+            elif jpeg == last:
+                yield "its picture is frozen"
+            elif decode(jpeg, cv2.IMREAD_REDUCED_GRAYSCALE_8) is None:
+                yield "its pictures are corrupt"
+            else:
+                yield (last := jpeg)
 
 
 def _video(path: str) -> Source:
@@ -89,4 +103,4 @@ def _stream(address: str) -> Source:
         socket.subscribe(b"")
         socket.connect(address)
         while True:
-            yield socket.recv() if socket.poll(100) else None
+            yield socket.recv() if socket.poll(100) else "nothing arrives"

@@ -1,14 +1,17 @@
 """The overhead picture as a map of the table, and the part of it that the arm hides."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import model_validator
 
 from robotd.arm import GRIPPER, Pose, Vector
 from robotd.arm.geometry import Geometry
 from robotd.protocol.checked import Checked, Name
+from robotd.vision.backdrop import unpack
 from robotd.vision.pictures import Pixels
 
 type Row = tuple[float, float, float, float]
@@ -22,6 +25,20 @@ class CameraMap(Checked):
     name: Name
     size: tuple[int, int]
     projection: tuple[Row, Row, Row]  # metres in the arm's base frame to pixels
+    backdrop: str | None = None  # the empty table, with the arm at home: a JPEG in base64
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> Self:
+        if not np.linalg.cond(np.array(self.projection)[:, :3]) < 1e9:
+            raise ValueError("has a projection that no camera has. Run `robotd calibrate` again")
+        if self.backdrop is not None:
+            unpack(self.backdrop)
+        return self
+
+    def empty_table(self) -> Pixels | None:
+        if self.backdrop is None:
+            return None
+        return np.asarray(cv2.resize(unpack(self.backdrop), self.size), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -50,12 +67,25 @@ class TableView:
         self._z_m = geometry.table_z_m + height_m
         matrix = np.array(camera.projection)
         self._to_pixels = np.column_stack([matrix[:, :2], matrix[:, 2:] @ (self._z_m, 1.0)])
+        self._frame = np.ones(camera.size[::-1], np.uint8)
         self._eye = np.linalg.solve(matrix[:, :3], -matrix[:, 3])
 
     def fits(self, pixels: Pixels) -> bool:
         return pixels.shape[1::-1] == self._size
 
-    def colours(self, pixels: Pixels, window: Window) -> Map:
+    def to_pixels(self, points: Vector) -> Vector:
+        return np.asarray(cv2.perspectiveTransform(points[None], self._to_pixels)[0], float)
+
+    def to_table(self, pixels: Vector) -> Vector:
+        back = np.linalg.inv(self._to_pixels)
+        return np.asarray(cv2.perspectiveTransform(pixels[None], back)[0], float)
+
+    def picture_width_m(self) -> float:
+        """At the scale that the picture has where the arm works."""
+        square = self.to_pixels(np.array([(0.2, 0.0), (0.21, 0.0), (0.2, 0.01)]))
+        return 0.01 * self._size[0] / float(np.linalg.norm(square[1:] - square[0], axis=1).mean())
+
+    def colours(self, pixels: Pixels | Map, window: Window) -> Map:
         (x, y), cell = window.corner, window.cell_m
         to_pixels = self._to_pixels @ np.array([(cell, 0, x), (0, cell, y), (0, 0, 1)])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -63,8 +93,8 @@ class TableView:
         return warped.astype(np.float32)
 
     def visible(self, poses: list[Pose], window: Window) -> Map:
-        """1 where the arm, in none of `poses`, stands between the camera and the table."""
-        mask = np.ones((window.cells,) * 2, np.uint8)
+        """1 in the picture where the arm, in none of `poses`, hides the table."""
+        mask = self.colours(self._frame, window).astype(np.uint8)
         for pose in poses:
             tool = self._geometry.tool(pose)
             shoulder, elbow, wrist, hand = tool.joints

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from math import cos, sin
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
 from robotd.arm import Vector
 from robotd.protocol.checked import Checked
+
+Level = Annotated[float, Field(ge=0, le=255)]
 
 
 class TubeLook(Checked):
@@ -18,13 +21,18 @@ class TubeLook(Checked):
     cap_width_m: float = Field(ge=0.005, le=0.05)
     diameter_m: float = Field(ge=0.01, le=0.045)
     crimp_width_m: float = Field(ge=0.01, le=0.07)
-    body_bgr: tuple[float, float, float]
-    cap_bgr: tuple[float, float, float]
+    body_bgr: tuple[Level, Level, Level]
+    cap_bgr: tuple[Level, Level, Level]
 
     @property
     def shoulder_m(self) -> float:
         """Where the body meets the cap, from the middle."""
         return self.length_m / 2 - self.cap_length_m
+
+    @property
+    def height_m(self) -> float:
+        """Of the plane above the table in which its outline is seen."""
+        return 0.4 * self.diameter_m
 
     def width_m(self, along_m: float) -> float:
         if along_m > self.shoulder_m:
@@ -49,7 +57,9 @@ class TubePose:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Sight:
     t: float  # of the picture
-    pose: TubePose
-    clear: bool  # most of it, cap included, was in view; otherwise followed from an earlier one
+    tube: TubePose | None = None
+    clear: bool = False  # nearly all of it was in view; otherwise followed from an earlier sight
+    doubt: str = ""  # why it is not clear
+    swapped: bool = False  # another camera has the overhead view

@@ -1,11 +1,12 @@
 """A workspace folder: its configuration, settings, policies and sessions."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from robotd.errors import RobotdError
 from robotd.protocol.checked import Checked, Name, check
@@ -26,11 +27,29 @@ class CameraConfig(Checked):
     height: int = Field(default=480, ge=16, le=4096)
 
 
+class AccessConfig(Checked):
+    group: str | None = None  # its members may use the local sockets too
+    tcp: str | None = None  # HOST:PORT for commands; the stream is on the next port
+
+    @field_validator("tcp")
+    @classmethod
+    def _is_address(cls, tcp: str) -> str:
+        if not (found := re.fullmatch(r"[\w.-]+:([0-9]{1,5})", tcp)) or int(found[1]) > 65534:
+            raise ValueError('is no address and port. Write it like "192.168.1.20:5560"')
+        return tcp
+
+
+class RecordingConfig(Checked):
+    keep_free_mb: int = Field(default=250, ge=100)  # with less on the disk, no run starts
+
+
 class Config(Checked):
     version: Literal[1] = 1
     arm: ArmConfig | None = None
     cameras: dict[Name, CameraConfig] = Field(default={}, max_length=8)
     watcher: WatcherSettings = WatcherSettings()
+    recording: RecordingConfig = RecordingConfig()
+    access: AccessConfig = AccessConfig()
 
 
 class SkillFile(Checked):
@@ -41,19 +60,37 @@ class SkillFile(Checked):
 @dataclass(frozen=True)
 class Workspace:
     root: Path
+    instead: Config | None = None  # of its robotd.toml
 
     @cached_property
     def config(self) -> Config:
         path = self.root / "robotd.toml"
-        return read(Config, path) if path.exists() else Config()
+        return self.instead or (read(Config, path) if path.exists() else Config())
+
+    @property
+    def arm(self) -> ArmConfig:
+        if self.config.arm is None:
+            raise RobotdError(
+                f"{self.root / 'robotd.toml'} names no arm. Run `robotd init`, or use --twin."
+            )
+        return self.config.arm
+
+    @property
+    def sizes(self) -> dict[str, tuple[int, int]]:
+        return {name: (each.width, each.height) for name, each in self.config.cameras.items()}
 
     @property
     def sessions(self) -> Path:
         return self.root / "sessions"
 
-    def require_unused(self, session: str) -> None:
-        if any((self.sessions / session).glob("run-*")):
-            raise RobotdError(f"sessions/{session} already holds runs. Choose another --session.")
+    @property
+    def keys(self) -> Path:
+        return self.root / "keys"
+
+    def last_run(self, session: str) -> int:
+        """The highest number that any of its files has, whole or not."""
+        names = (path.name for path in (self.sessions / session).glob("run-*"))
+        return max((int(n[1]) for name in names if (n := re.match(r"run-(\d+)", name))), default=0)
 
     def path(self, written: str) -> Path:
         return self.root / Path(written).expanduser()

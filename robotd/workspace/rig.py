@@ -18,6 +18,9 @@ class Area(Checked):
     y_m: tuple[float, float]
 
 
+USUAL_AREA = Area(x_m=(0.18, 0.25), y_m=(-0.10, 0.10))
+
+
 class Rig(Checked):
     version: Literal[1] = 1
     servos: Calibration  # every angle below holds only under this calibration

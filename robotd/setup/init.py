@@ -1,0 +1,125 @@
+"""`robotd init`: fills in what a workspace's robotd.toml lacks, and changes nothing else."""
+
+import shutil
+from collections.abc import Callable, Generator, Iterator
+from itertools import count
+from pathlib import Path
+
+import tomlkit
+
+from robotd.arm.calibration import Calibration
+from robotd.errors import RobotdError
+from robotd.protocol.checked import check
+from robotd.setup import devices
+from robotd.vision.pictures import Pixels, encode
+from robotd.workspace.config import CameraConfig, Config, SkillFile, Workspace
+from robotd.workspace.files import read
+
+type Ask = Callable[[str, list[str], str], str]  # a question, its choices, and how else to answer
+type Finding[T] = Generator[str, None, T]  # tells as it goes
+
+
+def initialise(
+    root: Path,
+    port: str | None,
+    calibration: Path | None,
+    cameras: dict[str, str],
+    ask: Ask | None,
+    show: Callable[[Pixels], None],
+) -> Iterator[str]:
+    workspace, path = Workspace(root), root / "robotd.toml"
+    config = workspace.config
+    if (config.arm and (port or calibration)) or cameras.keys() & config.cameras.keys():
+        raise RobotdError("robotd.toml names that device already. Change or remove it there.")
+    for folder in ("policies", "skills", "calibration"):
+        (root / folder).mkdir(exist_ok=True)
+    if not (skill := root / "skills" / "rescue.toml").exists():
+        skill.write_text(tomlkit.dumps(SkillFile().model_dump()))
+    document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "version = 1\n")
+    if not config.arm and (arm := (yield from _find_arm(root, port, calibration, ask))):
+        document["arm"] = arm
+    if not (cameras or config.cameras):
+        cameras = yield from _find_cameras(root, ask, show)
+    for name, source in cameras.items():
+        opened = workspace.source(CameraConfig(source=source))
+        stable = devices.stable_name(f"/dev/video{opened}" if isinstance(opened, int) else source)
+        table = document.setdefault("cameras", tomlkit.table(is_super_table=True))
+        table[name] = {"source": stable if "/by-path/" in stable else source}
+    config = check(Config, document.unwrap(), "robotd.toml was left as it is")
+    (fresh := path.with_suffix(".new")).write_text(tomlkit.dumps(document), "utf-8")
+    fresh.replace(path)
+    if config.arm and config.cameras:
+        yield "robotd.toml is complete. Next: `robotd doctor`, then `robotd calibrate`."
+    else:
+        yield "Wrote robotd.toml. Run `robotd init` again for the rest; `robotd demo` works now."
+
+
+def _find_arm(
+    root: Path, given_port: str | None, given_file: Path | None, ask: Ask | None
+) -> Finding[dict[str, str] | None]:
+    folder = devices.calibration_folder()
+    files = [*root.glob("calibration/*.json"), *folder.glob("robots/*/*.json")]
+    leaders = list(folder.glob("teleoperators/*/*.json"))
+    if given_file:
+        read(Calibration, given_file)
+        files = [given_file]
+    ports = [devices.stable_name(given_port)] if given_port else devices.servo_boards()
+    if not ports:
+        yield "No servo board found. Plug the arm in, or name its port with --port."
+    followers: dict[str, Path] = {}
+    for port in ports:
+        try:
+            match = devices.matching_calibration(port, [*files, *leaders])
+            if not match:
+                raise RobotdError(
+                    f"Its servos match no usable calibration in {given_file or folder}. "
+                    "Run `lerobot-calibrate`, or name the file with --calibration."
+                )
+        except RobotdError as error:
+            if given_port:
+                raise
+            yield f"{port}: {error}"
+            continue
+        yield f"{port}: the {'follower' if match in files else 'leader'} of {match}"
+        followers |= {port: match} if match in files else {}
+    if not followers:
+        return None
+    port = next(iter(followers))
+    if len(followers) > 1 and not ask:
+        yield "There are several followers. Name one with --port."
+        return None
+    if len(followers) > 1 and ask:
+        port = ask("Which arm is robotd to drive?", list(followers), "")
+    return {"port": port, "calibration": str(_copied(followers[port], root).relative_to(root))}
+
+
+def _copied(file: Path, root: Path) -> Path:
+    if file.resolve().parent == (root / "calibration").resolve():
+        return root / "calibration" / file.name
+    names = (f"follower-{number}.json" if number > 1 else "follower.json" for number in count(1))
+    free = next(path for name in names if not (path := root / "calibration" / name).exists())
+    return Path(shutil.copyfile(file, free))
+
+
+def _find_cameras(
+    root: Path, ask: Ask | None, show: Callable[[Pixels], None]
+) -> Finding[dict[str, str]]:
+    named: dict[str, str] = {}
+    if not (sources := devices.cameras()):
+        yield "No USB camera found. Plug them in, or name them with --camera top=SOURCE."
+    for number, source in enumerate(sources, start=1):
+        try:
+            pixels = devices.snapshot(source)
+        except RobotdError as error:
+            yield f"{source}: {error}"
+            continue
+        (root / (picture := f"calibration/camera-{number}.jpg")).write_bytes(encode(pixels))
+        yield f"{source} sees this, saved as {picture}:"
+        show(pixels)
+        if not ask:
+            yield f"To use it: robotd init --camera top={source} (or wrist=)"
+            continue
+        choices = [name for name in ("top", "wrist", "side", "front") if name not in named]
+        if (name := ask("Which camera is this?", [*choices, "skip"], "")) != "skip":
+            named[name] = source
+    return named

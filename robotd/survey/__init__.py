@@ -1,0 +1,1 @@
+"""`robotd calibrate`: the arm measures its own table, camera and tube."""
