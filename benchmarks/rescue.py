@@ -1,19 +1,21 @@
-"""The rescue skill and the judge against the twin's ground truth, one new twin for each seed.
+"""The rescue skill and the judge against ground truth, on twins that calibrate themselves.
 
-python -m benchmarks.rescue --first-seed 100000 --rescues 200
+python -m benchmarks.rescue --first-seed 100000 --twins 42 --runs 6
 """
 
 import argparse
 import json
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
-from itertools import count, groupby
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
 from robotd.daemon.lockstep import LockstepStation, Nowhere, twin_rig
+from robotd.errors import RobotdError
 from robotd.protocol import TICK_HZ, TICK_S
 from robotd.protocol.sessions import PolicySpec, Progress, SessionSpec
 from robotd.protocol.settings import Settings
@@ -50,7 +52,7 @@ class Bench:
     def __init__(self, twin, stack, settings=None, rig=None, sink=None):
         """`twin` is a seed or a variation."""
         variation = Variation.draw(twin) if isinstance(twin, int) else twin
-        rig = rig or twin_rig(variation)
+        rig = rig or twin_rig(replace(Variation.draw(variation.seed), shadows=variation.shadows))
         self.station = LockstepStation(variation, stack)
         self.station.rig = rig
         self.world, self.log, self.truth = self.station.world, Memory(), []
@@ -97,14 +99,15 @@ def lifted_at(truth):
     return None
 
 
-def trial(seed, settings=None, edit_rig=None):
+def trial(twin, settings=None, session_seed=None):
     with ExitStack() as stack:
-        bench = Bench(seed, stack, settings, edit_rig)
-        session = bench.start()
+        bench = Bench(twin, stack, settings)
+        seed = bench.world.variation.seed
+        session = bench.start(seed=seed if session_seed is None else session_seed)
         bench.until(lambda: not session.active or bench.supervisor.phase == "operator")
         length_m = bench.world.variation.tube_length_m
     if not session.results:
-        return {"seed": seed, "outcome": "never_started", "rescue": False, "agrees": False}
+        return {"seed": seed, "rescue": False, "agrees": False, "reason": bench.supervisor.message}
     result, frames, truth = session.results[0], bench.log.frames, bench.truth
     # The reset holds for a moment first, so the second of holding may end just inside it.
     lifted = lifted_at(truth[: bench.events("result")[0].seq + 6])
@@ -164,38 +167,35 @@ def summarise(rows):
     }
 
 
-def miscalibrated(seed):
-    """With the table calibration off by up to 0.5° a joint, 3 mm across and 2 mm in height."""
-    between = np.random.default_rng(seed).uniform
-
-    def spoil(rig):
-        data, shift = rig.model_dump(), np.eye(4)
-        shift[:2, 3] = between(-0.003, 0.003, 2)
-        data["camera"]["projection"] = (data["camera"]["projection"] @ shift).tolist()
-        data["mounting"]["joint_zero_deg"] = between(-0.5, 0.5, 5) + rig.mounting.joint_zero_deg
-        data["mounting"]["table_z_m"] += between(-0.002, 0.002)
-        return rig.model_validate(data)
-
-    return trial(seed, edit_rig=spoil)
+def on_twin(seed, runs):
+    """Every other twin casts shadows. Each run has another light, clutter, tube pose and habit."""
+    variation, rows = replace(Variation.draw(seed), shadows=bool(seed % 2)), []
+    for day in range(1, runs + 1):
+        spot = Variation.draw(seed * 100 + day).tube
+        today = replace(variation.another_day(day), tube=spot)
+        try:
+            rows.append(trial(today, session_seed=seed * 100 + day) | {"day": day})
+        except RobotdError as error:
+            return [{"seed": seed, "rescue": False, "agrees": False, "reason": str(error)}]
+    return rows
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--rescues", type=int, default=200)
-    parser.add_argument("--miscalibrated", action="store_true", help=miscalibrated.__doc__)
+    parser.add_argument("--twins", type=int, default=42)
+    parser.add_argument("--runs", type=int, default=6, help="on each twin")
+    parser.add_argument("--jobs", type=int)
     args = parser.parse_args()
-    rows, seeds = [], count(args.first_seed)
-    attempt = miscalibrated if args.miscalibrated else trial
-    with ProcessPoolExecutor() as pool:
-        # A seed on which the policy succeeds tests only the judge, so more are drawn.
-        while missing := args.rescues - sum(row["rescue"] for row in rows):
-            for row in pool.map(attempt, [next(seeds) for _ in range(missing)]):
-                rows.append(row)
+    rows, seeds = [], range(args.first_seed, args.first_seed + args.twins)
+    with ProcessPoolExecutor(args.jobs) as pool:
+        for found in pool.map(partial(on_twin, runs=args.runs), seeds):
+            rows += found
+            for row in found:
                 if (
-                    not row["agrees"]
+                    row["reason"]
+                    or not row["agrees"]
                     or row["tries"] > 1
-                    or row["reason"]
                     or row.get("pause_frames")
                 ):
                     print(json.dumps(row), flush=True)

@@ -1,3 +1,6 @@
+import os
+import subprocess
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,7 +8,8 @@ from hypothesis import strategies as st
 
 from benchmarks.loop import rig
 from robotd.arm import registers as reg
-from robotd.arm.bus import BusError, ServoBus
+from robotd.arm.bus import ServoBus
+from robotd.arm.packets import BusError
 from robotd.arm.port import SerialLine
 from robotd.errors import RobotdError
 from robotd.twin.variation import Variation
@@ -55,7 +59,8 @@ def test_attaching_to_a_raised_arm_never_releases_it(world):
     writes = spy(world)
     reading, goal = connect(world).attach()
     assert reg.TORQUE_ENABLE.address not in [address for _, address, _ in writes]
-    assert goal[:5] == pytest.approx(reading.pose[:5])
+    assert goal == pytest.approx(RAISED, abs=0.2)  # the sagging position would let it sink
+    assert np.abs(goal - reading.pose).max() > 0.8
 
 
 def test_attaching_keeps_a_grip(world):
@@ -86,8 +91,10 @@ def test_another_arms_calibration_is_refused_before_anything_is_written(world):
 
 def test_a_silent_servo_is_named(world):
     del world.wire.servos[2]
-    with pytest.raises(BusError, match=r"elbow_flex \(servo 3\)"):
-        connect(world).read()
+    bus = connect(world)
+    for told in (", nor do 3 others", ". Check"):  # the second time it is asked last
+        with pytest.raises(BusError, match=rf"elbow_flex \(servo 3\) does not answer{told}"):
+            bus.read()
 
 
 @given(st.binary(max_size=400))
@@ -101,18 +108,28 @@ def test_noise_on_the_line_is_an_error_never_a_reading(noise):
 
 
 def test_the_port_is_exclusive(tmp_path):
-    with rig(tmp_path) as twin:
+    with rig(tmp_path, table=False) as twin:
         first = SerialLine(twin.config.arm.port)
         with pytest.raises(RobotdError, match="no other program"):
             SerialLine(twin.config.arm.port)
         first.close()
 
 
+def test_a_program_that_had_the_port_first_is_named(tmp_path):
+    with rig(tmp_path, table=False) as twin:
+        port = os.open(twin.config.arm.port, os.O_RDWR | os.O_NOCTTY)
+        with subprocess.Popen(["sleep", "60"], stdin=port) as other:
+            with pytest.raises(RobotdError, match=rf"in use by sleep \(process {other.pid}"):
+                SerialLine(twin.config.arm.port)
+            other.kill()
+        os.close(port)
+
+
 @pytest.mark.parametrize("units", ["degrees", "range"])
 def test_lerobots_follower_drives_the_twin_and_reads_what_robotd_reads(tmp_path, units):
     from lerobot.robots.so_follower import SO101Follower, SO101FollowerConfig
 
-    with rig(tmp_path) as twin:
+    with rig(tmp_path, table=False) as twin:
         port, calibration = twin.config.arm.port, twin.world.calibration
         follower = SO101Follower(
             SO101FollowerConfig(

@@ -78,6 +78,8 @@ def test_a_run_holds_every_frame_with_its_driver_and_both_pictures(demo):
     ("arguments", "message"),
     [
         ("demo --session a", "already holds runs"),
+        ("eval", "Name the policies"),
+        ("inject dead elbow", "takes one of shoulder_pan"),
         ("demo --session ../x", "use letters"),
         ("demo --runs 0", "the least allowed is 1"),
         ("report c", "Sessions here: a"),
@@ -92,7 +94,7 @@ def test_mistakes_get_a_cause_and_a_remedy(demo, arguments, message):
 
 
 def test_operating_a_daemon_on_the_twin(tmp_path, stack):
-    daemon = start(stack, tmp_path, "run", "--twin")
+    daemon = start(stack, tmp_path, "run", "--twin", "--seed=1")
     assert "already runs" in robotd(tmp_path, "run", "--twin", fails=True)
     robotd(tmp_path, "set", "grip.squeeze=4.5", "grip.aim=0.1")
     assert "most allowed is 15" in robotd(
@@ -143,7 +145,7 @@ def test_a_checkpoint_on_an_unmeasured_arm(tmp_path):
 
 def test_at_a_terminal_an_arm_without_rescue_waits_for_enter(tmp_path, stack):
     keyboard, terminal = os.openpty()
-    with rig(tmp_path):
+    with rig(tmp_path, seed=1):
         options = "--runs=2", "--timeout=1", "--no-rescue", "--json"
         session = start(stack, tmp_path, "eval", "practice", *options, stdin=terminal)
         assert any("press Enter" in line for line in session.stderr)
@@ -153,7 +155,7 @@ def test_at_a_terminal_an_arm_without_rescue_waits_for_enter(tmp_path, stack):
 
 
 def test_a_table_calibration_from_another_arm_is_refused(tmp_path):
-    with rig(tmp_path) as twin:
+    with rig(tmp_path, seed=1) as twin:
         table = json.loads((path := Path(twin.config.arm.table)).read_text())
         table["servos"]["elbow_flex"]["homing_offset"] += 1
         path.write_text(json.dumps(table))
@@ -161,7 +163,7 @@ def test_a_table_calibration_from_another_arm_is_refused(tmp_path):
 
 
 def test_ctrl_c_keeps_the_run_and_parks(tmp_path, stack):
-    with rig(tmp_path) as twin:
+    with rig(tmp_path, seed=1) as twin:
         session = start(stack, tmp_path, "eval", "practice", "--session=s")
         assert "drives a real arm" in robotd(tmp_path, "demo", fails=True)
         reaches(tmp_path, "policy")
@@ -178,7 +180,7 @@ def test_the_control_process_imports_neither_torch_nor_the_twin():
 
 def test_the_subscriber_in_the_docs_gets_a_frame_with_both_pictures(tmp_path, stack, pytestconfig):
     code = (pytestconfig.rootpath / "docs/recordings.md").read_text().split("```")[1]
-    start(stack, tmp_path, "run", "--twin")
+    start(stack, tmp_path, "run", "--twin", "--seed=1")
     command = [sys.executable, "-c", code.removeprefix("python")]
 
     def printed():

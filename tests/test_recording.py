@@ -6,12 +6,13 @@ import pytest
 from mcap.reader import make_reader
 
 from benchmarks.rescue import Bench
+from robotd.daemon.access import Access
 from robotd.daemon.outlet import Outlet
 from robotd.errors import RobotdError
-from robotd.evaluation.report import build_report, wilson
-from robotd.protocol.endpoints import Endpoints
+from robotd.evaluation.report import build_report, find_session, wilson
 from robotd.recording.reader import read_events, read_frames, read_result
 from robotd.recording.writer import RunWriter
+from robotd.workspace.config import Workspace
 from tests.conftest import eventually
 
 RUN = "sessions/bench/run-001.mcap"
@@ -20,7 +21,7 @@ RUN = "sessions/bench/run-001.mcap"
 @pytest.fixture
 def recording(tmp_path, stack):
     """A lockstep run with the real recorder process, and some of it already on the disk."""
-    outlet = Outlet(Endpoints.of(tmp_path), tmp_path / "sessions")
+    outlet = Outlet(Access(Workspace(tmp_path), stack), Workspace(tmp_path))
     bench = Bench(1, stack, sink=outlet)
     bench.start()
     bench.until(lambda: bench.supervisor.phase == "policy")
@@ -34,6 +35,14 @@ def recording(tmp_path, stack):
 def pictures(path, camera):
     with path.open("rb") as file:
         return sum(1 for _ in make_reader(file, validate_crcs=True).iter_messages([camera]))
+
+
+def test_a_report_leaves_the_open_run_of_a_living_daemon_alone(tmp_path, recording):
+    os.kill(recording[1].recorder._process.pid, signal.SIGKILL)
+    assert (
+        "still being written" in build_report(find_session(tmp_path, "sessions/bench")).left_out[0]
+    )
+    recording[1].close()
 
 
 def test_killing_the_recorder_loses_no_frame(tmp_path, recording):
@@ -65,8 +74,8 @@ def test_a_file_that_was_cut_off_is_recovered_and_counts_for_nobody(
 
 
 def test_a_disk_that_cannot_be_written_stops_the_session_and_nothing_is_lost(tmp_path, stack):
-    (blocker := tmp_path / "sessions").write_text("a file where the folder should be")
-    outlet = Outlet(Endpoints.of(tmp_path), blocker)
+    outlet = Outlet(Access(Workspace(tmp_path), stack), Workspace(tmp_path))
+    (blocker := tmp_path / "sessions/bench").write_text("a file where the folder should be")
     bench = Bench(1, stack, sink=outlet)
     bench.start()
     bench.until(lambda: bench.supervisor.phase == "policy")

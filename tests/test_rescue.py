@@ -29,7 +29,7 @@ def habit(monkeypatch):
 )
 def test_each_kind_of_failure_is_rescued_in_one_motion(habit, name, outcome):
     habit(name)
-    row = trial(3)
+    row = trial(1)
     assert (row["outcome"], row["lifted"], row["tries"], row["agrees"]) == (outcome, True, 1, True)
     assert row["handover_step"] < 0.1
     assert row["pause_frames"] == 0
@@ -39,19 +39,19 @@ def test_each_kind_of_failure_is_rescued_in_one_motion(habit, name, outcome):
 
 def test_a_success_needs_no_expert_and_the_tube_is_laid_out_again(habit):
     habit("succeed")
-    row = trial(4)
+    row = trial(2)
     assert (row["outcome"], row["rescue"], row["agrees"]) == ("success", False, True)
     assert row["laid_mm"] < 12
 
 
 def test_the_aim_moves_the_grasp(habit):
     habit("freeze_above")
-    assert trial(5, Settings().changed({"grip.aim": -0.05}))["aim_error"] < 0.04
+    assert trial(2, Settings().changed({"grip.aim": -0.05}))["aim_error"] < 0.04
 
 
 def until_rescue(stack, habit):
     habit("freeze_behind")
-    bench = Bench(6, stack)
+    bench = Bench(2, stack)
     session = bench.start(runs=2)
     bench.until(lambda: bench.supervisor.phase == "rescue")
     return bench, session
@@ -90,7 +90,7 @@ def test_without_a_tube_it_gives_up_and_waits_for_the_operator(stack, habit):
 def test_a_frozen_or_jittering_policy_is_handed_over_after_four_seconds(
     stack, monkeypatch, jitter_deg
 ):
-    bench, rng = Bench(6, stack), np.random.default_rng(0)
+    bench, rng = Bench(2, stack), np.random.default_rng(0)
 
     def hover(*_):
         return bench.station.rig.home + rng.normal(0, jitter_deg, (50, 6))

@@ -5,6 +5,7 @@ from benchmarks.rescue import Bench
 from robotd.arm import registers as reg
 from robotd.arm.bus import ServoBus
 from robotd.arm.registers import Alarm
+from robotd.twin.faults import Faults
 from robotd.twin.servo import Servo
 from robotd.twin.variation import Variation
 from robotd.twin.wire import DirectLine, Wire
@@ -38,7 +39,7 @@ def test_a_strained_servo_trips_after_two_seconds_and_recovers_when_relieved():
 
 
 def test_the_wire_finds_a_packet_in_noise_and_in_pieces():
-    wire = Wire([Servo(CALIBRATION.servos[0])])
+    wire = Wire([Servo(CALIBRATION.servos[0])], Faults())
     ping = bytes.fromhex("ffff010201fb")
     replies = b"".join(
         wire.feed(bytes([byte])) for byte in b"\x00\xff\x07" + ping[:-1] + b"\0" + ping

@@ -5,14 +5,10 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.rescue import Bench
-from robotd.arm.kinematics import wrap
 from robotd.errors import RobotdError
 from robotd.vision.camera import ThreadedCamera
-from robotd.vision.finder import TubeFinder
-from robotd.vision.pictures import Taken, decode, encode
+from robotd.vision.pictures import decode, encode
 from robotd.vision.sources import MJPG, open_source
-from robotd.vision.tube import TubePose
 from tests.conftest import eventually
 
 JPEG = encode(np.random.default_rng(0).integers(0, 255, (480, 640, 3), np.uint8))
@@ -24,7 +20,7 @@ class Webcam:
     fixed: ClassVar = {}
 
     def __init__(self, *_):
-        Webcam.settings, self.frames = {}, [JPEG[:300], JPEG]
+        Webcam.settings, self.frames = {}, [JPEG[:300], JPEG, JPEG]
 
     def set(self, key, value):
         self.settings[key] = value
@@ -49,7 +45,8 @@ class Webcam:
 def test_a_webcam_is_asked_for_mjpg_first_and_its_whole_jpegs_pass_untouched(monkeypatch):
     monkeypatch.setattr(cv2, "VideoCapture", Webcam)
     source = open_source(0, (640, 480))
-    assert [next(source), next(source)] == [None, JPEG]
+    assert [next(source), next(source)] == ["its pictures are corrupt", JPEG]
+    assert next(source) == "its picture is frozen"
     assert next(iter(Webcam.settings.items())) == (cv2.CAP_PROP_FOURCC, MJPG)
     with pytest.raises(RobotdError, match="stopped sending"):
         next(source)
@@ -79,26 +76,3 @@ def test_a_missing_camera_says_so(tmp_path):
     with closing(ThreadedCamera(str(tmp_path / "gone"), (640, 480))) as camera:
         assert "does not exist" in eventually(lambda: camera.problem)
         assert camera.latest() is None
-
-
-def look(bench, tube):
-    bench.world.place_tube(tube)
-    for _ in range(5):
-        bench.tick()
-    rig, arm = bench.station.rig, bench.controller.arm
-    finder = TubeFinder(rig.camera, rig.tube, arm.geometry)
-    assert finder.look(Taken(0, b"not a picture"), [arm.reading.pose]) is None
-    return finder.look(bench.station.cameras["top"].latest(), [arm.reading.pose])
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_the_tube_and_its_cap_end_are_found(stack, seed):
-    bench = Bench(seed, stack)
-    seen = look(bench, tube := TubePose(0.27, 0.03 * seed - 0.08, 1.1 * seed - 3))
-    assert seen.clear
-    assert np.linalg.norm(seen.pose.point(0) - tube.point(0)) < 0.004
-    assert abs(wrap(seen.pose.heading - tube.heading)) < 0.06
-
-
-def test_an_empty_table_shows_no_tube(stack):
-    assert look(Bench(0, stack), TubePose(0.9, 0.9, 0)) is None

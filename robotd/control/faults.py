@@ -24,7 +24,8 @@ class Rule:
 
 # For one servo; the first that applies is reported.
 RULES = {
-    "limp": Rule(1, True, "{} has lost torque, by a power cut or its own protection."),
+    "current": Rule(1, True, "{} drew too much current. Check that it moves freely."),
+    "limp": Rule(1, True, "{} has lost torque. Check the power supply."),
     "wrapped": Rule(
         1,
         True,
@@ -36,7 +37,6 @@ RULES = {
     ),
     "blocked": Rule(30, True, "{} is blocked and has stopped pushing. Free it."),
     "overload": Rule(2, True, "{} is overloaded and has stopped pushing. Free it."),
-    "current": Rule(2, True, "{} drew too much current. Check that it moves freely."),
     "heat": Rule(2, True, "{} is overheated. Let it cool."),
     "angle_sensor": Rule(2, True, "{} reports a fault in its angle sensor. Check or replace it."),
     "voltage": Rule(15, False, "{} reports a wrong voltage. Check the power supply."),
