@@ -90,6 +90,8 @@ class Soak:
         elif kind == "kill_daemon":
             live.cut_the_hosts_power() if rng.random() < 0.5 else live.daemon.kill()
             live.daemon.wait()
+            if self.session:
+                self.session.kill()  # or, just launched, it would start a daemon of its own
             live.start_daemon()
         elif kind == "stop":
             live.send("stop")

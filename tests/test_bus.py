@@ -89,6 +89,14 @@ def test_another_arms_calibration_is_refused_before_anything_is_written(world):
     assert writes == []
 
 
+def test_a_limp_joint_outside_its_range_is_not_powered(world):
+    world.servos[0][reg.POSITION] = world.servos[0][reg.MIN_POSITION] - 340
+    writes = spy(world)
+    with pytest.raises(RobotdError, match=r"shoulder_pan stands at .* would leap"):
+        connect(world).attach()
+    assert writes == []
+
+
 def test_a_silent_servo_is_named(world):
     del world.wire.servos[2]
     bus = connect(world)

@@ -75,6 +75,17 @@ def test_a_restart_keeps_the_grip_and_sigterm_sets_it_down_before_releasing(live
     assert live.world.tube_height_m() < 0.01
 
 
+def test_a_stop_outlasts_a_restart(live):
+    live.start_daemon()
+    ticks = live.send("stop").loop.ticks
+    eventually(lambda: live.send().loop.ticks > ticks + 1)
+    live.cut_the_hosts_power()
+    live.start_daemon()
+    assert "robotd resume" in robotd(live.folder, "home", fails=True)
+    live.daemon.terminate()
+    assert (live.daemon.wait(), live.witness.releases) == (0, [])
+
+
 def test_home_and_park_work_with_and_without_a_daemon(live):
     assert "torque on" in robotd(live.folder, "home")
     live.start_daemon()

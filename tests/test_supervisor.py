@@ -70,6 +70,18 @@ def test_a_lasting_fault_ends_in_a_hold_with_its_reason(bench):
     assert frames[-1].state == pytest.approx(frames[5].action, abs=2.5)
 
 
+def test_a_fault_that_keeps_coming_back_ends_the_session(bench):
+    for _ in range(10):
+        inject(bench, "silence", seconds=0.2)
+        wait(bench, 1.5)
+    assert "10 faults with no run between them" in bench.session.error
+
+
+def test_a_computer_that_freezes_is_no_stall_of_the_policy(bench):
+    assert bench.controller.tick(bench.log.frames[-1].t + 5).phase == "fault"
+    assert outcomes(bench) == ["fault"]
+
+
 def test_another_arm_on_the_same_port_gets_no_goal(bench):
     inject(bench, "silence")
     wait(bench, 0.5)

@@ -45,7 +45,11 @@ class ServoBus:
 
     def attach(self) -> tuple[Reading, Pose]:
         """Take the arm over where it is, never releasing torque. Returns the goal now in force."""
-        for joint, table in enumerate(self.verify()):
+        tables = self.verify()
+        for joint, table in enumerate(tables):
+            if not reg.TORQUE_ENABLE.decode(table):
+                memory.require_in_range(joint, table)
+        for joint, table in enumerate(tables):
             for register, value in memory.changes(joint, table).items():
                 self._set(joint, register, value)
         reading = self.read_patiently()

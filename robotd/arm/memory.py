@@ -9,6 +9,7 @@ from robotd.protocol import JOINTS
 
 SIZE = reg.STATUS.address + 1
 CALIBRATED = (reg.HOMING_OFFSET, reg.MIN_POSITION, reg.MAX_POSITION)
+BEYOND_RANGE_TICKS = 60  # 5°, less than one step of the limiter
 
 # What LeRobot's follower writes, so that its checkpoints meet the arm they were trained on.
 TUNING = {
@@ -53,6 +54,16 @@ def verify_calibration(joint: int, table: list[int], servo: ServoCalibration) ->
             f"The calibration file is not this arm's: {JOINTS[joint]} holds offset, minimum and "
             f"maximum {stored}, the file says {filed}. Check that [arm] port is the follower "
             "and [arm] calibration its file, or run `lerobot-calibrate`."
+        )
+
+
+def require_in_range(joint: int, table: list[int]) -> None:
+    """The servo clamps every goal to its range, so from outside it would leap there."""
+    position, low, high = (r.decode(table) for r in (reg.POSITION, *CALIBRATED[1:]))
+    if not low - BEYOND_RANGE_TICKS <= position <= high + BEYOND_RANGE_TICKS:
+        raise RobotdError(
+            f"{JOINTS[joint]} stands at {position}, outside its range of {low} to {high}, and would "
+            "leap when powered. Move it in by hand, or run `lerobot-calibrate` and sweep it fully."
         )
 
 

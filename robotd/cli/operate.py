@@ -147,7 +147,7 @@ def _go(place: str, remote: Path | None) -> None:
             now = client.send(Command(op="stop"))
         if now.phase != "idle":
             raise RobotdError(f"The arm did not get there. {now.message}")
-    print(f"The arm is at its {place} pose, with torque {'on' if now.torque else 'off'}.")
+        print(f"The arm is at its {place} pose, with torque {'on' if now.torque else 'off'}.")
 
 
 def _client(remote: Path | None) -> "Client":

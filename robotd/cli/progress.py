@@ -59,9 +59,14 @@ def _follow(client: Client, spec: SessionSpec, bar: Progress, quiet: bool = Fals
     task = bar.task_ids[0] if quiet and bar.task_ids else bar.add_task("", total=None)
     shown, said, mode = 0, "", None
     while True:
-        status = client.send(Command(op="status", results_from=None if quiet else shown))
+        try:
+            status = client.send(Command(op="status", results_from=None if quiet else shown))
+        except RobotdError:
+            if client.running():
+                raise
+            return "The daemon has ended."
         if not (session := status.session) or session.name != spec.name:
-            raise RobotdError("The daemon has gone on to another session.")
+            return "The daemon has restarted, or gone on to another session."
         if session.chunk_mode and not mode and not quiet:
             bar.console.print(MODES[mode := session.chunk_mode])
         for result in session.results:

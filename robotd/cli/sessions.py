@@ -85,11 +85,14 @@ def _session(
     workspace = Workspace(Path.cwd())
     plan = plan_session(workspace, name, policies, options, twin)  # before the arm is touched
     mode = "lockstep" if fast else "twin" if plan.twin else "arm"
-    with daemon_for(workspace.root, mode, plan.spec.seed) as client:
-        from robotd.cli.progress import follow
+    try:
+        with daemon_for(workspace.root, mode, plan.spec.seed) as client:
+            from robotd.cli.progress import follow
 
-        error = follow(client, plan)
-    if workspace.last_run(name):
+            error = follow(client, plan)
+    except RobotdError as failure:
+        error = str(failure)
+    if workspace.last_run(name) > plan.progress.last_run:
         report(name, as_json)
         error = error and f"{error} To continue: robotd eval --session {name}"
     if error:

@@ -8,7 +8,7 @@ from robotd.arm.grip import GripSense
 from robotd.arm.registers import Alarm
 from robotd.control.arm_link import ArmLink
 from robotd.control.camera_monitor import CameraMonitor
-from robotd.control.faults import Fault
+from robotd.control.faults import HELD_UP, Fault
 from robotd.control.journal import Journal
 from robotd.control.sidecar import Sidecar
 from robotd.control.supervisor import Health, Supervisor
@@ -22,6 +22,7 @@ from robotd.vision.tube import Sight
 
 LOOK_EVERY_TICKS = 3
 PICTURE_DELAY_TICKS = 4  # a picture may show the arm as it was this long ago
+LONGEST_TICK_S = 0.5
 LOOKING_PHASES = ("looking", "policy", "rescue")
 
 
@@ -40,7 +41,7 @@ class Controller:
         self.ticks = 0
         self.flagged: Counter[str] = Counter()
         self.session_fault: Fault | None = None
-        self._eyes = eyes
+        self._eyes, self._last_t = eyes, 0.0
         self._grip = GripSense(arm.geometry.gripper_closed)
         self._recent: deque[Pose] = deque(maxlen=PICTURE_DELAY_TICKS)
         self._sight: Sight | None = None
@@ -99,6 +100,9 @@ class Controller:
             monitor.check(senses.t, senses.pictures.get(name), self.cameras[name].problem)
             for name, monitor in self._monitors.items()
         ]
+        gap_s, self._last_t = senses.t - (self._last_t or senses.t), senses.t
+        if gap_s > LONGEST_TICK_S and self.supervisor.phase == "policy":
+            return Fault(HELD_UP.format(gap_s))  # the watcher would take it for a stall
         if not session or session.complete:
             return None
         return next(filter(None, faults), Fault(problem) if problem else None)

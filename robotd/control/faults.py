@@ -43,6 +43,7 @@ RULES = {
     "hot": Rule(30 * 60 * TICK_HZ, True, "{} has not cooled in 30 minutes. Cut the arm's power."),
 }
 LEAPING = "The arm's readings leap about. Check the servos' cables."
+HELD_UP = "This computer held the control loop up for {:.1f} s. Close other programs."
 STALE = "Camera {} sends no new pictures{}. Check its cable and its source in robotd.toml."
 SLOW = "Camera {} sends only {} pictures a second. Give it more light, or a USB port of its own."
 

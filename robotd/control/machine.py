@@ -22,7 +22,7 @@ TRANSITIONS: dict[Phase, dict[Trigger, Phase]] = {
     "errand": {"done": "idle", "failed": "stopped"},
     "policy": {"lifted": "reset", "handover": "rescue", "failed": "reset", "cancel": "reset"},
     "rescue": {"lifted": "reset", "failed": "reset", "cancel": "reset"},
-    "operator": {"resume": "reset", "cancel": "stopped"},
+    "operator": {"resume": "idle", "cancel": "stopped"},
     "stopped": {"resume": "idle"},
     "fault": {"resume": "idle", "cleared": "idle"},
     "parking": {"done": "off", "failed": "off", "fault": "off", "stop": "off", "quit": "off"},

@@ -28,7 +28,8 @@ class Session:
         self.spec, self.home = spec, home
         self.results: list[RunResult] = []
         self.policies: dict[str, PolicyInfo] = {}  # filled once they are loaded
-        self.mode: ChunkMode | None = None
+        self.mode: ChunkMode | None = progress.chunk_mode
+        self.scene_is_set = True
         self.error: str | None = None
         self.active = True
         self.assists = 0
@@ -67,9 +68,13 @@ class Session:
     def add(self, result: RunResult) -> None:
         self.results.append(result)
         self._counted[result.policy] += result.outcome in COUNTED
-        self._faults_in_a_row = self._faults_in_a_row + 1 if result.outcome == "fault" else 0
+        if result.outcome in COUNTED:
+            self._faults_in_a_row = 0
+
+    def note_fault(self, reason: str) -> None:
+        self._faults_in_a_row += 1
         if self._faults_in_a_row == FAULTS_IN_A_ROW:
-            self.fail(f"{FAULTS_IN_A_ROW} runs in a row ended in a fault. {result.reason}")
+            self.fail(f"There were {FAULTS_IN_A_ROW} faults with no run between them. {reason}")
 
     def fail(self, reason: str) -> None:
         if not self.complete:

@@ -69,7 +69,6 @@ class Supervisor:
         self._pickup: Pickup | None = None
         self._errand: Driver = Hold()
         self._outage = Outage(0.0)
-        self._scene_is_set = True
 
     def step(self, senses: Senses, health: Health) -> Step:
         if not senses.holding:
@@ -99,7 +98,10 @@ class Supervisor:
         if self.run and after not in (*IN_RUN, "reset"):
             self.run = None
             self.news.append(RunEnded())
-        self._scene_is_set |= trigger == "resume"
+        if self.session and trigger == "resume":
+            self.session.scene_is_set = True
+        elif self.session and trigger == "fault":
+            self.session.note_fault(message)
         self.phase, self.message = after, message
         self.driver = self._take_charge()
         self.news.append(("phase", {"from": before, "to": after, "on": trigger, "why": message}))
@@ -159,7 +161,7 @@ class Supervisor:
             self.fire("hot", f"{health.hot[0]} is hot. The arm rests, then goes on by itself.")
         elif self.phase == "cooling" and not health.hot:
             self.fire("cleared")
-        elif self.phase == "looking" and not (session.spec.rescue or self._scene_is_set):
+        elif self.phase == "looking" and not (session.spec.rescue or session.scene_is_set):
             self.fire("failed", "Set the scene up for the next run.")
         elif self.phase == "looking" and not self._rig:
             self.fire("done")
@@ -194,7 +196,7 @@ class Supervisor:
         result = self.run.result(None if ran_its_course else cut, self._twin, tries, reason)
         self.session.add(result)
         self.news.append(result)
-        self._scene_is_set = self._twin or not self.session.spec.attended
+        self.session.scene_is_set = self._twin or not self.session.spec.attended
 
     def _take_charge(self) -> Driver:
         session, rig, geometry = self.session, self._rig, self._geometry

@@ -11,7 +11,7 @@ import zmq
 
 from robotd.errors import RobotdError
 from robotd.protocol.endpoints import SHARED, Endpoints
-from robotd.protocol.sockets import NETWORK_THREAD
+from robotd.protocol.sockets import NETWORK_THREAD, context
 from robotd.workspace.config import Workspace
 from robotd.workspace.keys import KeyRing
 
@@ -34,7 +34,7 @@ class Access:
         if self._config.tcp:
             from zmq.auth.thread import ThreadAuthenticator
 
-            doorman = ThreadAuthenticator()
+            doorman = ThreadAuthenticator(context())
             doorman.configure_curve_callback(DOMAIN, self._keys)
             doorman.start()
             stack.callback(doorman.stop)
@@ -54,7 +54,7 @@ class Access:
             socket.bind(f"tcp://{address}")
         except zmq.ZMQError as error:
             raise RobotdError(
-                f"Cannot listen on {address}: {os.strerror(error.errno or 0)}. [access] tcp in "
+                f"Cannot listen on {address}: {zmq.strerror(error.errno or 0)}. [access] tcp in "
                 "robotd.toml needs one of this machine's IP addresses and two free ports."
             ) from None
 

@@ -4,7 +4,7 @@ import gc
 import signal
 import sys
 from collections import Counter
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import cv2
@@ -39,6 +39,8 @@ class Daemon:
         self.desk = Desk(workspace, station, self.controller, self._outlet)
         self._quits: list[bool] = []  # appended to by signal handlers; True asks for parking
         self._quitting = False
+        self._latch = access.endpoints.latch
+        self._stopped = self._latch.exists()
         self._assists: Counter[tuple[str, int]] = Counter()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
@@ -60,6 +62,10 @@ class Daemon:
         self.desk.tick_times.append(t)
         self._notifier.ticked(t, f"{supervisor.phase}. {supervisor.message}", self._quitting)
         self._stand_in_for_operator()
+        if supervisor.phase != "off" and self._stopped != (supervisor.phase == "stopped"):
+            self._stopped = not self._stopped
+            with suppress(OSError):
+                self._latch.touch() if self._stopped else self._latch.unlink()
 
     def run(self) -> str:
         """Returns a sentence on how the arm was left."""
@@ -138,6 +144,9 @@ def serve(root: Path, twin_seed: int | None, lockstep: bool = False, child: bool
         if child:
             children.when_dismissed(daemon.dismiss)
         else:
+            # Only this start can be a service manager's. Any other is someone asking for motion.
+            if access.endpoints.latch.exists() and twin_seed is None:
+                daemon.controller.supervisor.fire("stop", "It was stopped before this start.")
             print("robotd is holding the arm. Ctrl-C ends it.", flush=True)
         return daemon.run()
 

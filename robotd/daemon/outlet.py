@@ -48,7 +48,8 @@ class Outlet:
         problem, free_mb = self.recorder.problem(), self.recorder.free_bytes // 1_000_000
         if not problem and free_mb < (LAST_RESERVE_MB if self._run else self._keep_free_mb):
             return (
-                f"The disk is nearly full, with {free_mb} MB left. Make room in {self._sessions}."
+                f"The disk is nearly full: {free_mb} MB are left, and a run needs "
+                f"{self._keep_free_mb}. Make room in {self._sessions}."
             )
         return problem
 

@@ -122,8 +122,12 @@ class WorkerThinker(Thinker):
     def _start(self) -> None:
         self._workers += 1  # the last worker may still be dying on its address
         address = self._endpoints.address(f"inference-{self._workers % 8}")
+        self._started = time.monotonic()
+        try:
+            self._worker = children.spawn("robotd.inference.worker", address)
+        except OSError as error:
+            self.problem = f"The inference worker cannot start: {error.strerror}."
+            return
         self._socket = open_socket(zmq.DEALER)
         self._socket.connect(address)  # the connecting end queues until the worker is up
         self._socket.send(self._load.model_dump_json().encode())
-        self._worker = children.spawn("robotd.inference.worker", address)
-        self._started = time.monotonic()

@@ -45,6 +45,11 @@ class Endpoints:
         return self.folder / "stop"
 
     @property
+    def latch(self) -> Path:
+        """Exists while the arm is stopped, so that a restart does not undo that."""
+        return self.folder / "stopped"
+
+    @property
     def log(self) -> Path:
         return self.folder / "daemon.log"
 

@@ -58,6 +58,7 @@ class Progress(Checked):
     last_run: int = Field(default=0, ge=0)
     counted: dict[Name, int] = Field(default={}, max_length=16)  # runs of each policy
     home: tuple[float, float, float, float, float, float] | None = None  # where its runs began
+    chunk_mode: ChunkMode | None = None
 
 
 class RunResult(BaseModel):

@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import subprocess
 import time
 from collections import deque
+from contextlib import suppress
 from pathlib import Path
 
 import zmq
@@ -21,6 +23,9 @@ DRAIN_S = 15.0
 
 
 class RecorderLink:
+    _process: subprocess.Popen[bytes]
+    _socket: zmq.Socket[bytes]
+
     def __init__(self, address: str, sessions: Path) -> None:
         self._address, self._sessions = address, sessions
         self._claim = claim(sessions, wait_s=10)
@@ -56,8 +61,9 @@ class RecorderLink:
                 # It may only be slow, and copying a long run from the start again will not help.
                 self._patience_s, self._heard_at = 2 * self._patience_s, time.monotonic()
         elif time.monotonic() > self._restart_at:
-            self._stop()
-            self._start()
+            self._restart_at = time.monotonic() + RESTART_AFTER_S
+            with suppress(OSError):  # memory may be too short even to start it; then later
+                self._start()
         if self._problem and self._unsaved:
             return f"The recording cannot be saved: {self._problem}."
         if self.unsaved > BACKLOG_LIMIT:
@@ -86,13 +92,13 @@ class RecorderLink:
             self._problem, self._patience_s = "", HUNG_AFTER_S
 
     def _start(self) -> None:
-        self._socket = open_socket(zmq.DEALER)
+        arguments = self._address, str(self._sessions), "again" if self._index else "afresh"
+        process = children.spawn("robotd.recording.recorder", *arguments, share=(self._claim,))
+        if self._heard_at:
+            self._stop()
+        self._process, self._socket = process, open_socket(zmq.DEALER)
         self._socket.sndhwm = 0
         self._socket.connect(self._address)
-        arguments = self._address, str(self._sessions), "again" if self._index else "afresh"
-        self._process = children.spawn(
-            "robotd.recording.recorder", *arguments, share=(self._claim,)
-        )
         self._heard_at = time.monotonic()
         self._restart_at = self._heard_at + RESTART_AFTER_S
         for _, parts in self._unsaved:

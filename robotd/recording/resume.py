@@ -23,4 +23,5 @@ def read_progress(folder: Path, last_run: int) -> tuple[RunHeader, Progress]:
         raise RobotdError(f"{folder} holds no run that can be read. Choose another --session.")
     first = next((frame for path in whole for frame in read_frames(path)), None)
     fields = {"last_run": last_run, "counted": counted, "home": first and first.action}
-    return read_header(whole[0]), Progress.model_validate(fields)
+    header = read_header(whole[0])
+    return header, Progress.model_validate(fields | {"chunk_mode": header.chunk_mode})

@@ -20,7 +20,6 @@ from robotd.setup.findings import Finding
 
 READS = 100
 LOWEST_VOLTS = 4.5  # the kits come with 5, 7.4 or 12 V
-BEYOND_RANGE_TICKS = 100
 
 
 def check_servos(port: str, calibration: Calibration | None) -> Iterator[Finding]:
@@ -64,6 +63,7 @@ def _troubles(joint: int, table: list[int], servo: ServoCalibration | None) -> I
         return
     try:
         memory.verify(joint, table, servo)
+        memory.require_in_range(joint, table)
     except RobotdError as error:
         yield str(error)
         return
@@ -71,9 +71,6 @@ def _troubles(joint: int, table: list[int], servo: ServoCalibration | None) -> I
     ends = servo.range_min, reg.TICKS_PER_TURN - 1 - servo.range_max
     if joint != ROLL and max(ends) < WRAP_MARGIN_TICKS:
         yield f"Its range is a whole turn, so its travel crosses the wrap at 0/4095. {again}"
-    position = reg.POSITION.decode(table)
-    if not servo.range_min - BEYOND_RANGE_TICKS <= position <= servo.range_max + BEYOND_RANGE_TICKS:
-        yield f"It stands at {position}, outside {servo.range_min} to {servo.range_max}. {again}"
 
 
 def _check_line(packets: Packets, ids: list[int]) -> Finding:

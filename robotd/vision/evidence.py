@@ -21,6 +21,7 @@ class Evidence:
     cap: Map
     table: Map
     visible: Map
+    looks: Map  # tint and shade
 
 
 def weigh(colours: Map, backdrop: Map | None, visible: Map, tube: TubeLook) -> Evidence:
@@ -40,7 +41,7 @@ def weigh(colours: Map, backdrop: Map | None, visible: Map, tube: TubeLook) -> E
         for off in (body, cap)
     )
     table = np.clip(1.5 - bare, 0, 1) * (1 - np.maximum(body, cap))
-    return Evidence(body * visible, cap * visible, table * visible, visible)
+    return Evidence(body * visible, cap * visible, table * visible, visible, looks)
 
 
 def relit(colours: Map, now: Map, then: Map) -> Map:

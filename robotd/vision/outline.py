@@ -15,6 +15,7 @@ from robotd.vision.tube import TubeLook, TubePose
 
 AGAINST = 0.7  # below 1, because print and glare on a tube can pass for the table
 MARGIN_M = 0.007
+EDGE = 0.05  # in squared distance of looks: a fifth brighter or darker
 MOVES = np.array(sorted(product((-1, 0, 1), repeat=3), key=np.count_nonzero), float)
 
 
@@ -30,12 +31,14 @@ class Fit:
     # Of the outline's surroundings: the share in the tube's colours, and the share of bare table.
     spill: float
     free: float
+    edged: float  # along its less distinct side, the share that differs from what lies beside it
 
     @property
     def whole(self) -> bool:
         """Allows for print on a third of the body, and for the arm over a quarter of it all."""
         filled = self.body > 0.42 and self.cap > 0.4 and self.hollow < 0.3
-        return filled and self.visible > 0.72 and self.spill < 0.15 and self.free > 0.65
+        apart = self.spill < 0.15 and self.free > 0.65 and self.edged > 0.7
+        return filled and apart and self.visible > 0.72
 
 
 class Outline:
@@ -48,6 +51,7 @@ class Outline:
         sides = [a + 1j * s * (look.width_m(a) / 2 + MARGIN_M) for a in alongs for s in (-1, 1)]
         ends = [s * (half_m + MARGIN_M) + 1j * y * look.diameter_m for s in (-1, 1) for y in shares]
         self._around = np.array(sides + ends)
+        self._rim = np.array([a + 0.3j * s * look.width_m(a) for a in alongs for s in (-1, 1)])
 
     def fit(
         self, seen: Evidence, window: Window, starts: list[TubePose], pull_per_m: float
@@ -90,6 +94,9 @@ class Outline:
         inside, around = (_cells(window, pose[None], each) for each in (self._inside, self._around))
         body, cap, table = seen.body[inside][0], seen.cap[inside][0], seen.table[inside][0]
         in_view = max(float(seen.visible[around].sum()), 1.0)
+        rim = seen.looks[_cells(window, pose[None], self._rim)][0]
+        contrast = np.square(rim - seen.looks[around][0, : len(rim)]).sum(axis=1)
+        hidden = seen.visible[around][0, : len(rim)] == 0
         return Fit(
             TubePose(float(pose[0]), float(pose[1]), wrap(float(pose[2]))),
             score=float(scores[choice]),
@@ -100,6 +107,7 @@ class Outline:
             hollow=float(table.mean()),
             spill=float(np.maximum(seen.body[around], seen.cap[around]).sum()) / in_view,
             free=float(seen.table[around].sum()) / in_view,
+            edged=float(((contrast > EDGE) | hidden).reshape(-1, 2).mean(axis=0).min()),
         )
 
 
