@@ -1,19 +1,17 @@
 """`robotd calibrate` on one new twin for each seed: its own figure, and its error in truth.
 
-python -m benchmarks.calibration --first-seed 300000 --twins 30
+python -m benchmarks.calibration --first-seed 100000 --twins 30
 """
 
 import argparse
 import json
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
-from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from benchmarks.rescue import Bench
-from robotd.daemon.lockstep import survey_twin
+from robotd.daemon.lockstep import twin_rig
 from robotd.errors import RobotdError
 from robotd.motion.follower import Follower
 from robotd.motion.paths import Via, path
@@ -67,17 +65,17 @@ def true_errors(variation, rig, spots=5):
     return 1000 * np.array(errors).reshape(-1, 2)
 
 
-def trial(seed, shadows):
-    variation = replace(Variation.draw(seed), shadows=shadows)
+def trial(seed):
+    variation = Variation.for_benchmarks(seed)
     try:
-        surveyed = survey_twin(variation)
+        rig = twin_rig(variation)
     except RobotdError as error:
         return {"seed": seed, "error": str(error)}
-    errors = true_errors(variation, surveyed.rig)
+    errors = true_errors(variation, rig)
     return {
         "seed": seed,
-        "spots": len(surveyed.held_out_m),
-        "held_out_mm": round(1000 * surveyed.held_out_m.mean(), 2),
+        "spots": len(rig.held_out_mm),
+        "held_out_mm": round(np.mean(rig.held_out_mm), 2),
         "pointed": len(errors),
         "across_mm": round(errors[:, 0].mean(), 2),
         "height_mm": round(errors[:, 1].mean(), 2),
@@ -88,11 +86,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--twins", type=int, default=30)
-    parser.add_argument("--no-shadows", action="store_true")
+    parser.add_argument("--jobs", type=int)
     args = parser.parse_args()
     seeds, rows = range(args.first_seed, args.first_seed + args.twins), []
-    with ProcessPoolExecutor() as pool:
-        for row in pool.map(partial(trial, shadows=not args.no_shadows), seeds):
+    with ProcessPoolExecutor(args.jobs) as pool:
+        for row in pool.map(trial, seeds):
             print(json.dumps(row), flush=True)
             rows += [] if "error" in row else [row]
     print(f"{len(rows)} of {args.twins} calibrated; median and worst twin:")

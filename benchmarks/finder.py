@@ -1,6 +1,6 @@
 """The tube finder and the check for a moved camera: on the twin, and on real footage.
 
-python -m benchmarks.finder twin --first-seed 100000 --twins 40
+python -m benchmarks.finder twin --first-seed 100000 --twins 31
 python -m benchmarks.finder footage VIDEO...    # none may show a tube
 """
 
@@ -9,7 +9,6 @@ import colorsys
 import json
 from collections import Counter
 from contextlib import closing
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -118,7 +117,7 @@ def main():
     parser.add_argument("where", choices=["twin", "footage"])
     parser.add_argument("videos", nargs="*")
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--twins", type=int, default=40)
+    parser.add_argument("--twins", type=int, default=31)
     args = parser.parse_args()
     if args.where == "footage":
         for video in args.videos:
@@ -126,7 +125,7 @@ def main():
         return
     total, errors_mm = Counter(), []
     for seed in range(args.first_seed, args.first_seed + args.twins):
-        counts, errors = on_twin(replace(Variation.draw(seed), shadows=bool(seed % 2)))
+        counts, errors = on_twin(Variation.for_benchmarks(seed))
         print(seed, json.dumps(counts), flush=True)
         total.update(counts)
         errors_mm += errors

@@ -1,6 +1,6 @@
 """The rescue skill and the judge against ground truth, on twins that calibrate themselves.
 
-python -m benchmarks.rescue --first-seed 100000 --twins 42 --runs 6
+python -m benchmarks.rescue --first-seed 100000 --twins 31 --runs 8
 """
 
 import argparse
@@ -169,7 +169,7 @@ def summarise(rows):
 
 def on_twin(seed, runs):
     """Every other twin casts shadows. Each run has another light, clutter, tube pose and habit."""
-    variation, rows = replace(Variation.draw(seed), shadows=bool(seed % 2)), []
+    variation, rows = Variation.for_benchmarks(seed), []
     for day in range(1, runs + 1):
         spot = Variation.draw(seed * 100 + day).tube
         today = replace(variation.another_day(day), tube=spot)
@@ -183,8 +183,8 @@ def on_twin(seed, runs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--twins", type=int, default=42)
-    parser.add_argument("--runs", type=int, default=6, help="on each twin")
+    parser.add_argument("--twins", type=int, default=31)
+    parser.add_argument("--runs", type=int, default=8, help="on each twin")
     parser.add_argument("--jobs", type=int)
     args = parser.parse_args()
     rows, seeds = [], range(args.first_seed, args.first_seed + args.twins)

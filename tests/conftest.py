@@ -1,5 +1,4 @@
 import subprocess
-import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,6 +7,7 @@ import hypothesis
 import numpy as np
 import pytest
 
+from benchmarks.live import ROBOTD
 from robotd.arm.geometry import Geometry, Mounting
 from robotd.motion.driver import Senses
 from robotd.protocol import TICK_S
@@ -23,7 +23,6 @@ hypothesis.settings.load_profile("seeded")
 CALIBRATION = World(Variation.draw(0)).calibration
 GEOMETRY = Geometry(CALIBRATION, Mounting())
 RAISED = np.array([0.0, -20.0, 20.0, 60.0, 0.0, 30.0])
-ROBOTD = [sys.executable, "-m", "robotd"]
 
 
 @pytest.fixture
@@ -47,7 +46,7 @@ def senses(tick, action=RAISED, state=None, holding=False):
 
 
 def robotd(folder, *arguments, fails=False):
-    """Its standard output, or if it is meant to fail its standard error."""
+    """Its standard output, or if it is meant to fail its standard error. None allows both."""
     done = subprocess.run(
         [*ROBOTD, *map(str, arguments)],
         cwd=folder,
@@ -56,7 +55,7 @@ def robotd(folder, *arguments, fails=False):
         stdin=subprocess.DEVNULL,
         timeout=400,
     )
-    assert bool(done.returncode) == fails, done.stderr
+    assert fails in (None, bool(done.returncode)), done.stderr
     assert "Traceback" not in done.stderr
     return done.stderr if fails else done.stdout
 

@@ -101,6 +101,18 @@ def test_smolvla_gives_lerobots_own_actions(smolvla):
     assert ask(load(smolvla)[0]) == pytest.approx(stock(smolvla, RAISED, 50), abs=0.5)
 
 
+def test_a_backbone_path_on_the_trainers_computer_does_not_matter(smolvla, tmp_path, monkeypatch):
+    """A folder with the Hub's name stands in for the Hub, so the backbone can be of toy size."""
+    name = json.loads((smolvla / "config.json").read_text())["vlm_model_name"]
+    shutil.copytree(name, tmp_path / "HuggingFaceTB/SmolVLM2-500M-Video-Instruct")
+    shutil.copytree(smolvla, copy := tmp_path / "copy")
+    for file in copy.glob("*.json"):
+        elsewhere = "/home/trainer/models/SmolVLM2-500M-Video-Instruct"
+        file.write_text(file.read_text().replace(name, elsewhere))
+    monkeypatch.chdir(tmp_path)
+    assert ask(load(copy)[0]) == pytest.approx(ask(load(smolvla)[0]))
+
+
 def test_real_time_chunking_continues_the_last_chunk(smolvla):
     engines, _ = load(smolvla)
 

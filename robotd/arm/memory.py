@@ -62,8 +62,8 @@ def require_in_range(joint: int, table: list[int]) -> None:
     position, low, high = (r.decode(table) for r in (reg.POSITION, *CALIBRATED[1:]))
     if not low - BEYOND_RANGE_TICKS <= position <= high + BEYOND_RANGE_TICKS:
         raise RobotdError(
-            f"{JOINTS[joint]} stands at {position}, outside its range of {low} to {high}, and would "
-            "leap when powered. Move it in by hand, or run `lerobot-calibrate` and sweep it fully."
+            f"{JOINTS[joint]} stands at {position}, outside its range of {low} to {high}, and "
+            "would leap when powered. Move it in by hand, or sweep it fully in `lerobot-calibrate`."
         )
 
 

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
+
 from robotd.daemon.access import Access
 from robotd.daemon.main import Daemon
 from robotd.daemon.station import LiveStation
@@ -17,7 +19,7 @@ from robotd.vision.pictures import encode
 from robotd.workspace.config import Workspace
 from robotd.workspace.rig import Area
 
-GOOD_M = 0.003
+GOOD_MM = 3.0
 
 
 def calibrate_arm(workspace: Workspace, camera: str, area: Area, operator: Operator) -> str:
@@ -61,7 +63,7 @@ def _save(surveyed: Surveyed, table: Path) -> str:
     if table.exists():
         table.replace(table.with_stem(time.strftime(f"{table.stem}-until-%Y%m%d-%H%M%S")))
     fresh.replace(table)
-    errors_mm, tube, area = 1000 * surveyed.held_out_m, surveyed.rig.tube, surveyed.rig.area
+    errors_mm, tube, area = np.array(surveyed.rig.held_out_mm), surveyed.rig.tube, surveyed.rig.area
     lines = [
         f"Held-out error: {errors_mm.mean():.1f} mm on average and {errors_mm.max():.1f} mm at "
         f"worst, over {len(errors_mm)} spots.",
@@ -71,6 +73,6 @@ def _save(surveyed: Surveyed, table: Path) -> str:
         f"{area.y_m[1]} m.",
         f"Wrote {table}. Look at {sheet.name} beside it: each arrow should point to the cap.",
     ]
-    if surveyed.held_out_m.mean() > GOOD_M:
+    if errors_mm.mean() > GOOD_MM:
         lines.append("Above 3 mm some rescues may miss. Tighten the servo horns and the base.")
     return "\n".join(lines)

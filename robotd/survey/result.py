@@ -26,7 +26,6 @@ USABLE_M = 0.006  # the expert's jaws have 7 mm to spare
 @dataclass(frozen=True)
 class Surveyed:
     rig: Rig
-    held_out_m: Vector  # for each spot at which the tube was seen
     touches_m: Vector  # how far each tap lies from the fitted table
     sheet: Pixels  # every photograph, with what was found in it
 
@@ -75,12 +74,13 @@ def work_out(album: Album, shown: Shown, camera: str, area: Area) -> Surveyed:
             "area": dict(zip(("x_m", "y_m"), covered.round(3).tolist(), strict=True)),
             "home": shown.home.round(2).tolist(),
             "park": shown.park.round(2).tolist(),
+            "held_out_mm": (1000 * held_out_m).round(2).tolist(),
         }
     )
     touches_m = np.array([*map(geometry.height_m, problem.touches)])
     small = [cv2.resize(tile, (320, 320 * len(tile) // tile.shape[1])) for tile in tiles]
     sheet = np.vstack([np.hstack(small[row : row + 4]) for row in range(0, len(small), 4)])
-    return Surveyed(rig, held_out_m, touches_m, np.asarray(sheet, np.uint8))
+    return Surveyed(rig, touches_m, np.asarray(sheet, np.uint8))
 
 
 def _from_silhouettes(album: Album, camera: str) -> tuple[Problem, Vector, TubeLook]:

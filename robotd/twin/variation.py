@@ -72,6 +72,10 @@ class Variation:
             clutter_seed=int(rng.integers(2**31)),
         )
 
+    @classmethod
+    def for_benchmarks(cls, seed: int) -> "Variation":
+        return replace(cls.draw(seed), shadows=bool(seed % 2))
+
     def another_day(self, day: int) -> "Variation":
         """The same rig with other things around it, in any light from daylight to a lamp's."""
         rng = np.random.default_rng([self.seed, day, 2])
