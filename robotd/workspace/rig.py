@@ -30,4 +30,4 @@ class Rig(Checked):
     area: Area
     home: Joints
     park: Joints
-    held_out_mm: list[float] = []  # the map's error at each spot of its calibration
+    held_out_mm: tuple[float, ...] = ()  # the map's error at each spot of its calibration
