@@ -1,4 +1,4 @@
-"""Who goes first when the processor is short. Both are requests, which a system may refuse."""
+"""Who goes first when the machine is short of something. These are requests, which a system may refuse."""
 
 import os
 import sys
@@ -22,5 +22,9 @@ def go_last() -> None:
     if sys.platform == "linux":
         with suppress(OSError):
             os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
-        with suppress(OSError):  # and when memory runs out, the kernel takes this process first
-            Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def die_first() -> None:
+    """When memory runs out, the kernel takes this process and not the one that holds the arm."""
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")

@@ -34,7 +34,7 @@ class Counting:
 
 
 def drive(thinker, policy, ticks=400):
-    driver, steps = PolicyDriver(thinker, "p", policy, choose_mode([policy]), handover=1), []
+    driver, steps = PolicyDriver(thinker, "p", policy, choose_mode([policy]), 1, run=1), []
     for thinker.tick in range(ticks):
         steps.append(driver.step(senses(thinker.tick)))
     return steps

@@ -45,7 +45,8 @@ def test_after_a_power_loss_the_arm_stays_up_and_the_session_continues(live):
     assert "other runs" in robotd(live.folder, "eval", "--session=s", "--runs=5", fails=True)
     assert "real arm" in robotd(live.folder, "eval", "--session=s", "--twin", fails=True)
     report = json.loads(robotd(live.folder, "eval", "--session=s", "--json"))
-    assert ([run["run"] for run in report["runs"]], report["policies"][0]["runs"]) == ([1, 2, 3], 2)
+    assert (report["runs"][:2], report["runs"][2]["run"]) == (runs, 3)
+    assert report["policies"][0]["runs"] == 2
     assert "is complete" in robotd(live.folder, "eval", "--session=s", fails=True)
     assert (live.witness.releases, live.witness.leaps) == ([], [])
 

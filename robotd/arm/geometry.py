@@ -1,8 +1,10 @@
 """One particular arm on its table: the kinematics in the units that its servos report."""
 
 from math import degrees, radians
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from robotd.arm import ELBOW, GRIPPER, LIFT, PAN, ROLL, WRIST, Pose, Vector, kinematics
 from robotd.arm.calibration import DEGREES_PER_TICK, Calibration
@@ -13,13 +15,16 @@ CAD_TABLE_Z_M = -0.0024  # the underside of the base
 LIMIT_MARGIN_DEG = 2.0  # planned poses leave room for the correction of sag
 PITCH_STEP_RAD = radians(1)
 
+Angle = Annotated[float, Field(ge=-270, le=270)]
+
 
 class Mounting(Checked):
     """How this arm differs from the CAD model."""
 
-    joint_zero_deg: tuple[float, float, float, float, float] = (0, 0, 0, 0, 0)  # CAD angle at 0
-    table_z_m: float = CAD_TABLE_Z_M
-    gripper_closed: float = 1.5  # what empty, closed jaws read; real arms show 1.1 to 2.1
+    joint_zero_deg: tuple[Angle, Angle, Angle, Angle, Angle] = (0, 0, 0, 0, 0)  # CAD angle at 0
+    table_z_m: float = Field(default=CAD_TABLE_Z_M, ge=-0.2, le=0.2)
+    # What empty, closed jaws read; real arms show 1.1 to 2.1.
+    gripper_closed: float = Field(default=1.5, ge=0, le=30)
 
 
 class Geometry:

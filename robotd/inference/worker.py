@@ -12,11 +12,14 @@ from robotd.vision.pictures import Taken
 
 
 def main(address: str) -> None:
-    priority.go_last()
+    priority.die_first()
     children.when_dismissed(lambda: os._exit(0))
     socket = zmq.Context().socket(zmq.DEALER)
     socket.bind(address)
-    engines = Engines(Load.model_validate_json(socket.recv()))
+    load = Load.model_validate_json(socket.recv())
+    if not all(policy.scripted for policy in load.policies):
+        priority.go_last()
+    engines = Engines(load)
     socket.send(engines.load().model_dump_json().encode())
     while True:
         parts = socket.recv_multipart()

@@ -82,7 +82,7 @@ class Problem:
 
     def mounting(self, x: Vector) -> Mounting:
         lift, elbow, wrist, roll = x[ZEROS].tolist()
-        return Mounting(
+        return Mounting.model_construct(  # the solver may pass through any values
             joint_zero_deg=(0.0, lift, elbow, wrist, roll),
             table_z_m=float(x[TABLE_Z]),
             gripper_closed=self.gripper_closed,

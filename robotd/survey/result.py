@@ -8,6 +8,7 @@ import numpy as np
 from robotd.arm import Vector
 from robotd.arm.geometry import Geometry
 from robotd.errors import RobotdError
+from robotd.protocol.checked import check
 from robotd.survey import silhouettes
 from robotd.survey.by_hand import Shown
 from robotd.survey.fit import ALONG, Laid, Problem, in_jaws
@@ -65,17 +66,19 @@ def work_out(album: Album, shown: Shown, camera: str, area: Area) -> Surveyed:
     covered = np.clip(
         [area.x_m, area.y_m], seen_m.min(axis=0)[:, None], seen_m.max(axis=0)[:, None]
     )
-    rig = Rig.model_validate(
+    rig = check(
+        Rig,
         {
             "servos": problem.calibration,
-            "mounting": problem.mounting(x),
+            "mounting": problem.mounting(x).model_dump(),
             "camera": camera_map,
             "tube": tube,
             "area": dict(zip(("x_m", "y_m"), covered.round(3).tolist(), strict=True)),
             "home": shown.home.round(2).tolist(),
             "park": shown.park.round(2).tolist(),
             "held_out_mm": (1000 * held_out_m).round(2).tolist(),
-        }
+        },
+        "The result makes no sense",
     )
     touches_m = np.array([*map(geometry.height_m, problem.touches)])
     small = [cv2.resize(tile, (320, 320 * len(tile) // tile.shape[1])) for tile in tiles]

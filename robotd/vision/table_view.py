@@ -1,12 +1,12 @@
 """The overhead picture as a map of the table, and the part of it that the arm hides."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from robotd.arm import GRIPPER, Pose, Vector
 from robotd.arm.geometry import Geometry
@@ -15,6 +15,7 @@ from robotd.vision.backdrop import unpack
 from robotd.vision.pictures import Pixels
 
 type Row = tuple[float, float, float, float]
+Side = Annotated[int, Field(ge=16, le=4096)]
 type Map = NDArray[np.float32]
 
 # Generous radii around the arm's skeleton; the hand's covers the wrist camera on any side.
@@ -23,7 +24,7 @@ LINK_RADIUS_M, HAND_RADIUS_M, JAW_RADIUS_M = 0.04, 0.05, 0.014
 
 class CameraMap(Checked):
     name: Name
-    size: tuple[int, int]
+    size: tuple[Side, Side]
     projection: tuple[Row, Row, Row]  # metres in the arm's base frame to pixels
     backdrop: str | None = None  # the empty table, with the arm at home: a JPEG in base64
 
@@ -79,6 +80,11 @@ class TableView:
     def to_table(self, pixels: Vector) -> Vector:
         back = np.linalg.inv(self._to_pixels)
         return np.asarray(cv2.perspectiveTransform(pixels[None], back)[0], float)
+
+    def is_overhead(self) -> bool:
+        ends = self.to_pixels(np.array([(0.2, -0.1), (0.2, 0.1)]))
+        above = self._eye[2] - self._z_m > 0.1 and np.linalg.norm(self._eye) < 10
+        return bool(above and 10 < np.linalg.norm(ends[1] - ends[0]) < 1e5)
 
     def picture_width_m(self) -> float:
         """At the scale that the picture has where the arm works."""

@@ -1,21 +1,24 @@
 """calibration/table.json: what the rescue skill knows about this arm, table, camera and tube."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
 
 from robotd.arm.calibration import Calibration
-from robotd.arm.geometry import Mounting
+from robotd.arm.geometry import Angle, Geometry, Mounting
 from robotd.protocol.checked import Checked
-from robotd.vision.table_view import CameraMap
+from robotd.vision.table_view import CameraMap, TableView
 from robotd.vision.tube import TubeLook
 
-type Joints = tuple[float, float, float, float, float, float]
+type Joints = tuple[Angle, Angle, Angle, Angle, Angle, Angle]
+Reach = Annotated[float, Field(ge=-0.5, le=0.5)]
 
 
 class Area(Checked):
     """Where the reset may put the tube's middle."""
 
-    x_m: tuple[float, float]
-    y_m: tuple[float, float]
+    x_m: tuple[Reach, Reach]
+    y_m: tuple[Reach, Reach]
 
 
 USUAL_AREA = Area(x_m=(0.18, 0.25), y_m=(-0.10, 0.10))
@@ -31,3 +34,9 @@ class Rig(Checked):
     home: Joints
     park: Joints
     held_out_mm: tuple[float, ...] = ()  # the map's error at each spot of its calibration
+
+    @model_validator(mode="after")
+    def _camera_is_overhead(self) -> Self:
+        if not TableView(self.camera, Geometry(self.servos, self.mounting), 0.0).is_overhead():
+            raise ValueError("has a camera that does not look down on the table. Calibrate again")
+        return self
