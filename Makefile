@@ -5,12 +5,12 @@ demo:
 	@scripts/setup.sh
 	$(BIN)/robotd demo
 
-# Adds LeRobot and torch, for real checkpoints.
+# Adds LeRobot and torch, for real checkpoints, and what datasets need.
 inference:
-	@scripts/setup.sh inference
+	@scripts/setup.sh inference,datasets
 
 test:
-	@scripts/setup.sh inference,dev
+	@scripts/setup.sh inference,datasets,dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

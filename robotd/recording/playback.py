@@ -1,0 +1,87 @@
+"""A recorded run, in the form in which the daemon's decisions first met it."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from foxglove_schemas_protobuf.CompressedImage_pb2 import CompressedImage
+
+from robotd.arm.calibration import Calibration
+from robotd.arm.geometry import Geometry
+from robotd.control.judge import Judge
+from robotd.motion.driver import Senses
+from robotd.protocol.checked import check
+from robotd.protocol.frames import Event, Frame, RunHeader
+from robotd.protocol.sessions import RunResult
+from robotd.protocol.settings import Settings
+from robotd.recording.reader import opened, read_header, read_result
+from robotd.workspace.rig import Rig
+
+CAMERA_TOPIC = "/camera/"
+
+
+@dataclass(frozen=True)
+class Recording:
+    """All of a run but its pictures."""
+
+    path: Path
+    header: RunHeader
+    result: RunResult
+    frames: list[Frame]
+    events: list[Event]
+
+    @classmethod
+    def read(cls, path: Path) -> "Recording":
+        header, result, frames, events = read_header(path), read_result(path), [], []
+        with opened(path) as reader:
+            for _, channel, message in reader.iter_messages(["/frame", "/event"]):
+                if channel.topic == "/frame":
+                    frames.append(Frame.model_validate_json(message.data))
+                else:
+                    events.append(Event.model_validate_json(message.data))
+        return cls(path, header, result, frames, events)
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        return check(Calibration, self.header.calibration, f"The calibration in {self.path}")
+
+    def judge(self) -> Judge:
+        """A fresh one, for the arm and table of this run."""
+        table = self.header.table
+        rig = check(Rig, table, f"The table calibration in {self.path}") if table else None
+        geometry = Geometry(self.calibration, rig.mounting if rig else None)
+        return Judge(geometry, rig.tube if rig else None)
+
+    def policy_turn(self) -> Iterator[tuple[Senses, bool]]:
+        """From the second frame on: what the tick sensed, and whether the tick before it waited.
+
+        The last is the tick of the verdict, which already has another driver.
+        """
+        settings = self.header.settings
+        changes = {event.seq: event.data for event in self.events if event.kind == "settings"}
+        for before, frame in zip(self.frames, self.frames[1:], strict=False):
+            if before.driver != "policy":
+                return
+            if frame.seq in changes:
+                settings = check(Settings, changes[frame.seq], f"The settings in {self.path}")
+            state, action = np.array(frame.state), np.array(before.action)
+            holding = "holding" in frame.flags
+            senses = Senses(frame.seq, frame.t, state, action, holding, {}, None, settings)
+            yield senses, "waiting" in before.flags
+
+
+def read_pictures(path: Path, cameras: Collection[str] | None = None) -> Iterator[dict[str, bytes]]:
+    """For each frame, the JPEGs that it has, by camera."""
+    topics = None if cameras is None else ["/frame", *(CAMERA_TOPIC + name for name in cameras)]
+    pictures: dict[str, bytes] = {}
+    with opened(path) as reader:
+        # In the file's order, a frame's pictures come just before it.
+        for _, channel, message in reader.iter_messages(topics, log_time_order=False):
+            if channel.topic == "/frame":
+                yield pictures
+                pictures = {}
+            elif channel.topic.startswith(CAMERA_TOPIC):
+                name = channel.topic.removeprefix(CAMERA_TOPIC)
+                pictures[name] = CompressedImage.FromString(message.data).data
