@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from robotd.cli import operate, sessions
+from robotd.cli import datasets, operate, sessions
 from robotd.errors import RobotdError
 
 app = typer.Typer(
@@ -25,6 +25,8 @@ app.command()(operate.resume)
 app.command()(operate.watch)
 app.command()(operate.get)
 app.command("set")(operate.change)
+app.command()(datasets.replay)
+app.add_typer(datasets.app, name="dataset")
 
 
 def main() -> None:

@@ -79,14 +79,19 @@ def change(
     assignments: Annotated[list[str], typer.Argument(metavar="KEY=VALUE...")], as_json: Json = False
 ) -> None:
     """Change settings while the daemon runs: all of them, or none."""
+    values = pairs(assignments, "grip.squeeze=4.5")
+    now = _send(op="set", values=values).settings.flat()
+    _show({key: now[key] for key in values}, as_json)
+
+
+def pairs(assignments: list[str], example: str) -> dict[str, str]:
     values = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not equals:
-            raise RobotdError(f"{assignment} has no value. Write it like grip.squeeze=4.5.")
+            raise RobotdError(f"{assignment} has no value. Write it like {example}.")
         values[key.strip()] = value
-    now = _send(op="set", values=values).settings.flat()
-    _show({key: now[key] for key in values}, as_json)
+    return values
 
 
 def _send(**fields: object) -> "Status":

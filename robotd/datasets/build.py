@@ -1,0 +1,182 @@
+"""Sessions and a base become the next training set."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from robotd.arm.calibration import Calibration
+from robotd.datasets.check import missing_videos, require_none, table_problems
+from robotd.datasets.crew import Progress, share_out, silent
+from robotd.datasets.curation import TYPES, Grade, copies
+from robotd.datasets.dataset import Dataset
+from robotd.datasets.layout import EXTRA, Layout, base_layout, fresh_layout, short
+from robotd.datasets.manifest import Lineage, Manifest, Source, tabulate, train_command
+from robotd.datasets.staging import require_free, staged
+from robotd.datasets.takes import Candidate, Take, gather, take
+from robotd.datasets.writer import Piece, require_plain_video, write
+from robotd.errors import RobotdError
+from robotd.protocol.checked import check
+from robotd.protocol.sessions import Units
+
+PRACTICE_TASK = "pick up the tube"
+
+
+@dataclass(frozen=True)
+class Options:
+    base: Path | None = None
+    grade: Grade = "v2"
+    whole: bool = False
+    units: Units | None = None
+    cameras: dict[str, str] = field(default_factory=dict)  # the dataset's name -> the runs'
+    task: str | None = None
+    codec: str | None = None
+
+
+@dataclass
+class Draft:
+    """The dataset so far."""
+
+    tasks: list[str] = field(default_factory=list)
+    pieces: list[Piece] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
+
+    def add(self, piece: Piece, **source: object) -> None:
+        frames = len(piece.columns["task_index"])
+        self.sources.append(
+            Source.model_validate(source | {"episode": len(self.pieces), "frames": frames})
+        )
+        self.pieces.append(piece)
+
+    def add_base(self, base: Dataset) -> None:
+        require_plain_video(base)
+        problems = table_problems(base) + missing_videos(base)
+        require_none(problems, f"The base {base.root} is not whole:")
+        self.tasks += base.tasks
+        for episode, rows in zip(base.episodes, base.rows().values(), strict=True):
+            filled = {key: np.full(len(rows), value) for key, (_, value) in EXTRA.items()}
+            piece = Piece(filled | Piece.of(rows, {}).columns, episode.clips)
+            origin = {"path": base.root, "source_episode": episode.index}
+            self.add(piece, type="base", ranges=[(0, len(rows))], **origin)
+
+    def add_run(self, run: Candidate, made: Take, times: int, options: Options) -> None:
+        file = run.header.policy.file
+        if (task := options.task or (file.task if file else PRACTICE_TASK)) not in self.tasks:
+            self.tasks.append(task)
+        tasks = np.full(len(made.columns["driver"]), self.tasks.index(task))
+        piece = Piece(made.columns | {"task_index": tasks}, made.clips)
+        kind = run.result.outcome if options.whole else TYPES[str(run.result.finished_by)]
+        for repeat in range(times):
+            self.add(piece, type=kind, path=run.path, ranges=made.ranges, repeat=repeat)
+
+
+def build(
+    sessions: list[Path], out: Path, options: Options, progress: Progress = silent
+) -> Manifest:
+    base, draft = Dataset(options.base) if options.base else None, Draft()
+    require_free(out, [*sessions, *([base.root] if base else [])])
+    lineage = Lineage.of(base.root) if base else Lineage()
+    if base:
+        draft.add_base(base)
+    runs, left_out = gather(sessions, set(lineage.run_ids), options.whole)
+    _require_some(len(runs), left_out)
+    layout, notes = _layout(runs, base, options.units or lineage.units, options)
+    matches = [layout.match(run.path, run.sizes, _aliases(run, options, base)) for run in runs]
+
+    with staged(out) as root:
+        jobs = [
+            partial(take, run.path, layout, cameras, options.whole, root / str(number))
+            for number, (run, cameras) in enumerate(zip(runs, matches, strict=True))
+        ]
+        results = share_out("encoding runs", jobs, progress)
+        left_out += [made for made in results if isinstance(made, str)]
+        used = [
+            (run, made) for run, made in zip(runs, results, strict=True) if isinstance(made, Take)
+        ]
+        _require_some(len(used), left_out)
+        graded = copies([run.result for run, _ in used], options.grade)
+        for (run, made), times in zip(used, graded, strict=True):
+            draft.add_run(run, made, 1 if options.whole else times, options)
+        write(root, layout.info, draft.tasks, draft.pieces, progress)
+
+        unused = {
+            name
+            for run, m in zip(runs, matches, strict=True)
+            for name in run.sizes
+            if name not in m.values()
+        }
+        notes += [
+            f"Camera {name} is not in the dataset, so it was left out." for name in sorted(unused)
+        ]
+        if base and (new := draft.tasks[len(base.tasks) :]):
+            notes.append(f'The base has no task "{new[0]}". If it means the same, use --task.')
+        last = used[-1][0].header
+        manifest = Manifest(
+            path=out,
+            units=layout.units,
+            grade=None if options.whole else options.grade,
+            table=tabulate(draft.sources),
+            left_out=sorted(left_out),
+            frames_left_out=sum((Counter(made.dropped) for _, made in used), Counter()),
+            notes=notes + _cautions(used),
+            sources=draft.sources,
+            run_ids=lineage.run_ids + [run.id for run, _ in used],
+            train_command=train_command(out, None if last.policy.scripted else last.inference.kind),
+        )
+        manifest.store(root)
+    return manifest
+
+
+def _require_some(runs: int, left_out: list[str]) -> None:
+    if not runs:
+        require_none(left_out, "No run holds training data:", "--whole exports failed runs too.")
+        raise RobotdError("The sessions hold no finished run.")
+
+
+def _layout(
+    runs: list[Candidate], base: Dataset | None, stated: Units | None, options: Options
+) -> tuple[Layout, list[str]]:
+    first, files = runs[0], [run.header.policy.file for run in runs]
+    spoken: set[Units] = {file.units if file else "degrees" for file in files}
+    likely = spoken.pop() if len(spoken) == 1 else None
+    if base:
+        calibration = check(Calibration, first.header.calibration, str(first.path))
+        layout, note = base_layout(base, calibration, stated, likely)
+    else:
+        renamed = {camera: name for name, camera in options.cameras.items()}
+        sizes = {renamed.get(camera, camera): size for camera, size in first.sizes.items()}
+        layout = fresh_layout(sizes, stated or likely or "degrees", options.codec or "av1")
+        note = f"Joints are in {layout.units}."
+    names = [short(key) for key in layout.encodings]
+    if unknown := set(options.cameras) - set(names):
+        raise RobotdError(
+            f"--camera {min(unknown)}=... fits no camera. The dataset has {', '.join(names)}, "
+            f"and the runs have {', '.join(first.sizes)}."
+        )
+    if any(
+        options.codec not in (None, each.settings["codec"]) for each in layout.encodings.values()
+    ):
+        raise RobotdError(f"The base is not {options.codec}, and keeps its codec. Drop --codec.")
+    return layout, [note]
+
+
+def _aliases(run: Candidate, options: Options, base: Dataset | None) -> dict[str, str]:
+    """A policy knows the cameras by the names in the base that it was trained on."""
+    file = run.header.policy.file
+    return (file.cameras if file and base else {}) | options.cameras
+
+
+def _cautions(used: list[tuple[Candidate, Take]]) -> list[str]:
+    notes = []
+    if twin := sum(run.header.twin for run, _ in used):
+        notes.append(f"{twin} of the {len(used)} runs are from the twin, not a real arm.")
+    if scripted := sum(
+        run.result.scripted and "policy" in made.columns["driver"] for run, made in used
+    ):
+        notes.append(f"In {scripted} of them the scripted practice policy drives.")
+    if flags := sum((made.doubtful for _, made in used), Counter[str]()):
+        counts = ", ".join(f"{count} {flag}" for flag, count in flags.items())
+        notes.append(f"Frames with these flags were kept: {counts}.")
+    return notes
