@@ -41,7 +41,7 @@ def describe(found: Inspection, plot: Path | None) -> str:
     ]
     if lengths.fixed_timer:
         lines.append(
-            f"         {lengths.at_longest} episodes end near {lengths.longest / found.fps:.1f} s: "
+            f"         {lengths.at_longest} episodes end near {lengths.median / found.fps:.1f} s: "
             "the recorder probably ran on a fixed timer"
         )
     lines.append(f"clock    at most {1000 * found.clock_deviation_s:.3f} ms off frame_index / fps")

@@ -131,7 +131,11 @@ def build(
 
 def _require_some(runs: int, left_out: list[str]) -> None:
     if not runs:
-        require_none(left_out, "No run holds training data:", "--whole exports failed runs too.")
+        require_none(
+            left_out,
+            "No run holds training data:",
+            "Runs that nobody finished can only be exported with --whole.",
+        )
         raise RobotdError("The sessions hold no finished run.")
 
 

@@ -78,11 +78,14 @@ def table_problems(dataset: Dataset) -> list[Problem]:
         counts = "{} episodes with {} frames"
         what = f"info.json says {counts.format(*stated)}; {counts.format(*listed)} are listed."
         found.append((None, what))
-    unreadable = {}
+    unreadable, shuffled = {}, set()
     for path in dataset.table_files:
         try:
             with reading(path):
-                pq.ParquetFile(path).read()
+                stored = pq.ParquetFile(path).read()
+                # LeRobot finds a row by its position, and `rows` has sorted them.
+                index, owner = (numbers(stored, key)[:, 0] for key in ("index", "episode_index"))
+                shuffled.update(owner[1:][np.diff(index) < 0].tolist())
         except RobotdError as error:
             unreadable[path] = str(error)
     rows = dataset.rows(skip=unreadable)
@@ -100,6 +103,8 @@ def table_problems(dataset: Dataset) -> list[Problem]:
             found.append((episode.index, f"it has {count} rows, not {episode.length} as listed."))
         else:
             found += [(episode.index, what) for what in _rows(dataset, episode, table, first)]
+        if episode.index in shuffled and dataset.is_v3:
+            found.append((episode.index, "its rows are stored out of order."))
         first += episode.length
     found += [(index, "it has rows, but the metadata does not list it.") for index in rows]
     return [Problem(episode=episode, what=what) for episode, what in found]

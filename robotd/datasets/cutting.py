@@ -34,6 +34,9 @@ def _splice(clip: Clip, keep: Mask, encoding: Encoding, path: Path) -> int | Non
         packets = _in_order(source.demux(stream), clip, encoding.fps, len(keep))
         if not packets or encoding.settings["codec"] not in SPLICEABLE:
             return None
+        # H.264 is decoded a picture ahead, and LeRobot can only join files that agree in this.
+        first = packets[0]
+        ahead = round(((first.pts or 0) - (first.dts or 0)) * first.time_base * encoding.fps)
         copied = np.zeros(len(keep), bool)
         for number in np.flatnonzero(keep).tolist():
             copied[number] = packets[number].is_keyframe or (number > 0 and copied[number - 1])
@@ -47,10 +50,10 @@ def _splice(clip: Clip, keep: Mask, encoding: Encoding, path: Path) -> int | Non
                 packets[start:stop] = fresh
         with create(path) as video:
             target = video.add_stream_from_template(stream, opaque=True)
+            target.time_base = encoding.tick  # LeRobot cannot join files that differ in it
             for number, packet in enumerate(compress(packets, keep)):
                 packet.stream, packet.time_base = target, encoding.tick
-                packet.pts = packet.dts = number
-                packet.duration = 1
+                packet.pts, packet.dts, packet.duration = number, number - ahead, 1
                 video.mux(packet)
     return int((keep & ~copied).sum())
 

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from robotd.arm import Vector
 from robotd.errors import RobotdError
@@ -28,6 +28,12 @@ class Feature(BaseModel):
     shape: list[int]
     names: Any = None
     info: dict[str, Any] = {}
+
+    @model_validator(mode="after")
+    def _pictures_have_a_size(self) -> Self:
+        if self.dtype == "video" and (len(self.shape) != 3 or min(self.shape) < 1):
+            raise ValueError("is a video, so its shape must be height, width and channels")
+        return self
 
     @property
     def numeric(self) -> bool:

@@ -16,7 +16,7 @@ PLACES: tuple[Place, ...] = get_args(Place)
 
 STRICT_BELOW = 0.1
 LONG_S = 4.0  # what the watcher would call a stall
-TIMER_WITHIN = 0.05  # of the longest episode; a real recorder's loop was seen to vary by 2.6 %
+TIMER_WITHIN = 0.06  # of the longest episode; real recorders on a timer vary by up to 5.3 %
 
 
 class Runs(BaseModel):
@@ -33,7 +33,7 @@ class Lengths(BaseModel):
     median: float
     longest: int
     std: float
-    at_longest: int  # episodes within 5 % of the longest
+    at_longest: int  # episodes within 6 % of the longest
     fixed_timer: bool
 
 

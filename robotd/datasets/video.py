@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -83,11 +83,21 @@ def encode(pictures: Iterable[av.VideoFrame], encoding: Encoding, path: Path) ->
         stream = cast(av.VideoStream, video.add_stream(name, 1 / encoding.tick, encoding.options()))
         stream.width, stream.height = encoding.size
         stream.pix_fmt = encoding.settings["pix_fmt"]
+        video.start_encoding()
+        _give_way()
         for number, picture in enumerate(_converted(pictures, encoding)):
             picture.pts, picture.time_base = number, encoding.tick
             picture.pict_type = PictureType.NONE  # or every former JPEG becomes a key frame
             video.mux(stream.encode(picture))
         video.mux(stream.encode())
+
+
+def _give_way() -> None:
+    """Run as root, SVT-AV1 takes the highest real-time priority, above a daemon holding an arm."""
+    for task in Path("/proc/self/task").glob("*"):
+        with suppress(OSError):
+            if os.sched_getscheduler(int(task.name)) == os.SCHED_FIFO:
+                os.sched_setscheduler(int(task.name), os.SCHED_OTHER, os.sched_param(0))
 
 
 def _converted(pictures: Iterable[av.VideoFrame], encoding: Encoding) -> Iterator[av.VideoFrame]:

@@ -124,7 +124,9 @@ def _write_tables(
 
 
 def _typed(values: Any, feature: Feature) -> Any:
-    """Numbers as LeRobot declares them, however an older version stored them."""
+    """As LeRobot declares the column, however another version stored it."""
+    if feature.dtype == "string":
+        return pa.array(np.asarray(values), pa.string())
     if not feature.numeric or len(feature.shape) > 1:
         return values
     if not isinstance(values, np.ndarray):
