@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from robotd.control.watcher import Sample, Watcher
+from robotd.datasets import STATE
+from robotd.datasets.dataset import Dataset, numbers
 from robotd.protocol import TICK_S
 from robotd.protocol.settings import WatcherSettings
 
@@ -30,16 +31,15 @@ def stalled_frames(states):
 
 def replay(dataset):
     """Each time it fires: the episode, the frame, where in the task, and how still the arm was."""
-    table = pd.concat(pd.read_parquet(path) for path in sorted(dataset.glob("data/*/*.parquet")))
     found = []
-    for episode, rows in table.sort_values("frame_index").groupby("episode_index"):
-        states = np.stack(rows["observation.state"]).astype(float)
+    for episode, rows in Dataset(dataset).rows(STATE).items():
+        states = numbers(rows, STATE)
         stalled = set(stalled_frames(states))
         for frame in sorted(each for each in stalled if each - 1 not in stalled):
             before, after = (np.ptp(part, axis=0).max() for part in np.split(states, [frame]))
             place = "start" if before < 6 else "end" if after < 6 else "mid-task"
             band = float(np.ptp(states[frame - 120 : frame + 1], axis=0).max())
-            found.append(Firing(int(episode), frame, place, round(band, 2)))
+            found.append(Firing(episode, frame, place, round(band, 2)))
     return found
 
 
