@@ -101,18 +101,9 @@ def build(
             draft.add_run(run, made, 1 if options.whole else times, options)
         write(root, layout.info, draft.tasks, draft.pieces, progress)
 
-        unused = {
-            name
-            for run, m in zip(runs, matches, strict=True)
-            for name in run.sizes
-            if name not in m.values()
-        }
-        notes += [
-            f"Camera {name} is not in the dataset, so it was left out." for name in sorted(unused)
-        ]
-        if base and (new := draft.tasks[len(base.tasks) :]):
-            notes.append(f'The base has no task "{new[0]}". If it means the same, use --task.')
+        notes += _mismatches(runs, matches, draft.tasks[len(base.tasks) :] if base else [])
         last = used[-1][0].header
+        command = train_command(out, None if last.policy.scripted else last.inference.kind)
         manifest = Manifest(
             path=out,
             units=layout.units,
@@ -123,7 +114,7 @@ def build(
             notes=notes + _cautions(used),
             sources=draft.sources,
             run_ids=lineage.run_ids + [run.id for run, _ in used],
-            train_command=train_command(out, None if last.policy.scripted else last.inference.kind),
+            train_command=command if layout.encodings else None,
         )
         manifest.store(root)
     return manifest
@@ -170,6 +161,18 @@ def _aliases(run: Candidate, options: Options, base: Dataset | None) -> dict[str
     """A policy knows the cameras by the names in the base that it was trained on."""
     file = run.header.policy.file
     return (file.cameras if file and base else {}) | options.cameras
+
+
+def _mismatches(
+    runs: list[Candidate], matches: list[dict[str, str]], tasks: list[str]
+) -> list[str]:
+    """What the runs have and the base lacks."""
+    unused = {name for run in runs for name in run.sizes}
+    unused -= {name for cameras in matches for name in cameras.values()}
+    return [
+        *(f"Camera {name} is not in the dataset, so it was left out." for name in sorted(unused)),
+        *(f'The base has no task "{task}". If it means the same, use --task.' for task in tasks),
+    ]
 
 
 def _cautions(used: list[tuple[Candidate, Take]]) -> list[str]:

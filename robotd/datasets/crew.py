@@ -26,7 +26,7 @@ def share_out[T](stage: str, jobs: Sequence[Callable[[], T]], progress: Progress
         return []
     progress(stage, 0, len(jobs))
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["robotd.datasets.cutting", "robotd.datasets.check"])
+    context.set_forkserver_preload(["robotd.datasets.takes", "robotd.datasets.trim"])
     lifeline, held = context.Pipe(duplex=False)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     workers = min(cores or 1, MOST_WORKERS, len(jobs))

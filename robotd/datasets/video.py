@@ -42,6 +42,9 @@ class Encoding:
             )
         if settings["codec"] == "av1" and not isinstance(settings["preset"], int):
             settings["preset"] = AV1_PRESET
+        if settings["codec"] != "av1" and any(side % 2 for side in feature.size):
+            size = "x".join(map(str, feature.size))
+            raise RobotdError(f"{settings['codec']} needs even sides, not {size}. Use av1.")
         return cls(fps, feature.size, settings)
 
     @classmethod
