@@ -71,7 +71,8 @@ def table_problems(dataset: Dataset) -> list[Problem]:
     """Everything that can be told without opening a video."""
     info, episodes = dataset.info, dataset.episodes
     if not episodes:
-        return [Problem(episode=None, what="The dataset has no episodes.")]
+        why = "meta/ lists none of its episodes" if info.total_episodes else "It has no episodes"
+        return [Problem(episode=None, what=f"{why}.")]
     found: list[tuple[int | None, str]] = []
     listed = len(episodes), sum(episode.length for episode in episodes)
     if listed != (stated := (info.total_episodes, info.total_frames)):
