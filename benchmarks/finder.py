@@ -13,6 +13,7 @@ from contextlib import closing
 import cv2
 import numpy as np
 
+from benchmarks.rescue import in_arms_frame
 from robotd.arm.geometry import Geometry, Mounting
 from robotd.arm.kinematics import wrap
 from robotd.daemon.lockstep import twin_rig
@@ -54,7 +55,6 @@ def on_twin(variation, days=5, spots=4):
     geometry, home = Geometry(rig.servos, rig.mounting), [np.array(rig.home)]
     finder, eyes = (kind(rig.camera, rig.tube, geometry) for kind in (TubeFinder, Eyes))
     rng = np.random.default_rng(variation.seed)
-    turn = np.exp(1j * np.radians(variation.joint_zero_deg[0]))  # the map takes the pan's zero
     for day in range(1, days + 1):
         with closing(Studio(variation.another_day(day))) as studio:
             for _ in range(spots):
@@ -64,9 +64,9 @@ def on_twin(variation, days=5, spots=4):
                 if not sight.clear:
                     counts["unsure"] += 1
                     continue
-                true = (complex(tube.x_m, tube.y_m) - 0.0388) * turn + 0.0388
-                error_m = abs(complex(sight.tube.x_m, sight.tube.y_m) - true)
-                turned = abs(wrap(sight.tube.heading - tube.heading - np.angle(turn)))
+                true = in_arms_frame(tube, variation)
+                error_m = np.linalg.norm(sight.tube.point(0) - true.point(0))
+                turned = abs(wrap(sight.tube.heading - true.heading))
                 counts["wrong" if error_m > WRONG_M or turned > WRONG_RAD else "found"] += 1
                 errors_mm.append(1000 * error_m)
             counts["empty"] += 1

@@ -14,12 +14,14 @@ from pathlib import Path
 
 import numpy as np
 
+from robotd.arm.kinematics import PAN_AXIS_X_M
 from robotd.daemon.lockstep import LockstepStation, Nowhere, twin_rig
 from robotd.errors import RobotdError
 from robotd.protocol import TICK_HZ, TICK_S
 from robotd.protocol.sessions import PolicySpec, Progress, SessionSpec
 from robotd.protocol.settings import Settings
 from robotd.twin.variation import Variation
+from robotd.vision.tube import TubePose
 
 PAUSE_M_S = 0.005
 START_FRAMES = 6  # a stalled arm has to get going, through the servos' three frames of lag
@@ -88,6 +90,13 @@ class Bench:
         return [event for event in self.log.events if event.kind == kind]
 
 
+def in_arms_frame(tube, variation):
+    """A calibration takes the pan's zero as straight ahead."""
+    turn = np.radians(variation.joint_zero_deg[0])
+    at = (complex(tube.x_m, tube.y_m) - PAN_AXIS_X_M) * np.exp(1j * turn) + PAN_AXIS_X_M
+    return TubePose(at.real, at.imag, tube.heading + turn)
+
+
 def lifted_at(truth):
     """The first frame of a second in which the tube is 5 cm up and clear of the table."""
     index = 0
@@ -125,7 +134,8 @@ def trial(twin, settings=None, session_seed=None):
     }
     if lifted is not None:
         spot = session.next_spot(bench.station.rig.area)
-        row["laid_mm"] = 1000 * float(np.linalg.norm(truth[-1].tube.point(0) - spot.point(0)))
+        laid = in_arms_frame(truth[-1].tube, bench.world.variation)
+        row["laid_mm"] = 1000 * float(np.linalg.norm(laid.point(0) - spot.point(0)))
     if handover is None:
         return row
     step = np.subtract(frames[handover].action, frames[handover - 1].action)

@@ -1,4 +1,4 @@
-"""Who goes first when the machine is short of something. These are requests, which a system may refuse."""
+"""Who goes first when the machine runs short. These are requests, which may be refused."""
 
 import os
 import sys

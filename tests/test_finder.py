@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from benchmarks.finder import Studio, on_footage, on_twin
+from benchmarks.rescue import in_arms_frame
 from robotd.arm.geometry import Geometry
 from robotd.daemon.lockstep import twin_rig
 from robotd.twin.helper import AWAY
@@ -43,7 +44,7 @@ def test_shadows_that_were_not_there_at_calibration():
         for tube in (LEFT, RIGHT):
             sight = look(twin_rig(TWIN), studio.shoot(tube))
             assert sight.clear
-            assert np.linalg.norm(sight.tube.point(0) - tube.point(0)) < 0.015
+            assert np.linalg.norm(sight.tube.point(0) - in_arms_frame(tube, TWIN).point(0)) < 0.006
 
 
 def test_it_says_when_it_is_unsure(studio):

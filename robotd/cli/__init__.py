@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from robotd.cli import access, operate, sessions, setup
+from robotd.cli import access, datasets, operate, sessions, setup
 from robotd.errors import RobotdError
 
 app = typer.Typer(
@@ -33,6 +33,8 @@ app.command()(setup.doctor)
 app.command()(setup.calibrate)
 app.add_typer(setup.policy, name="policy")
 app.add_typer(access.app, name="access")
+app.command()(datasets.replay)
+app.add_typer(datasets.app, name="dataset")
 
 
 def main() -> None:

@@ -97,7 +97,7 @@ def change(
     remote: Remote = None,
 ) -> None:
     """Change settings while the daemon runs: all of them, or none."""
-    values = pairs(assignments)
+    values = pairs(assignments, "grip.squeeze=4.5")
     now = _send(remote, op="set", values=values).settings.flat()
     _show({key: now[key] for key in values}, as_json)
 
@@ -123,12 +123,12 @@ def inject(
     print(f"The twin has the fault for {seconds:g} s.")
 
 
-def pairs(assignments: list[str]) -> dict[str, str]:
+def pairs(assignments: list[str], example: str) -> dict[str, str]:
     found = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not equals:
-            raise RobotdError(f"{assignment} has no value. Write it like {assignment}=VALUE.")
+            raise RobotdError(f"{assignment} has no value. Write it like {example}.")
         found[key.strip()] = value.strip()
     return found
 

@@ -33,7 +33,8 @@ def init(
     from robotd.setup.init import initialise
 
     ask = terminal.choose if sys.stdin.isatty() else None
-    for line in initialise(Path.cwd(), port, calibration, pairs(camera or []), ask, terminal.show):
+    cameras = pairs(camera or [], "top=/dev/video0")
+    for line in initialise(Path.cwd(), port, calibration, cameras, ask, terminal.show):
         print(line, flush=True)
 
 
@@ -56,7 +57,7 @@ def add_policy(
 
     if len(words) > 2:
         raise RobotdError("Give one checkpoint, and before it a name if you like.")
-    name, given = name or (words[0] if words[1:] else None), pairs(camera or [])
+    name, given = name or (words[0] if words[1:] else None), pairs(camera or [], "front=top")
     path = add(Workspace(Path.cwd()), words[-1], name, task, units, given, choose)
     print(f"{path.read_text()}\nWrote policies/{path.name}. Next: robotd eval {path.stem}")
 
