@@ -1,7 +1,7 @@
 """The empty table as it looked at calibration, and whether a camera still sees it so."""
 
 import base64
-from dataclasses import dataclass
+from math import inf
 
 import cv2
 import numpy as np
@@ -9,9 +9,11 @@ import numpy as np
 from robotd.vision.pictures import Pixels, decode, encode
 
 WIDEST = 640
-LANDMARKS, PATCH, SEARCH = 60, 20, 44  # half sides, in pixels
-SAME_LOOK = 0.8  # correlation
+LANDMARKS = 36  # in each of the three reliefs
+PATCH, SEARCH = 14, 36  # half sides, in pixels
+SAME_LOOK = 0.74  # correlation
 FEWEST = 3
+DARK = np.float32(8)  # keeps the logarithm of black from being noise
 
 
 def pack(pixels: Pixels) -> str:
@@ -24,46 +26,48 @@ def unpack(text: str) -> Pixels:
     return pixels
 
 
-@dataclass(frozen=True)
-class Likeness:
-    recognised: bool
-    shift: float  # in widths of the picture
-
-
 class Landmarks:
     """Corners in the backdrop. Some are on things that move; a moved camera shifts them all."""
 
     def __init__(self, backdrop: Pixels) -> None:
-        self._relief = _relief(backdrop)
-        strength = cv2.cornerMinEigenVal(self._relief, 9)
-        usable = np.zeros(strength.shape, np.uint8)
-        usable[PATCH:-PATCH, PATCH:-PATCH] = 1
-        usable[strength < 12 * np.median(strength)] = 0  # a bare table's corners are noise
-        corners = cv2.goodFeaturesToTrack(self._relief, LANDMARKS, 0.005, 20, None, usable, 9)
-        self._corners = np.empty((0, 2), int) if corners is None else corners[:, 0].astype(int)
+        self._reliefs = _reliefs(backdrop)
+        self._corners = [
+            (layer, x, y) for layer, each in enumerate(self._reliefs) for x, y in _corners(each)
+        ]
 
     def __bool__(self) -> bool:
-        return len(self._corners) >= 2 * FEWEST
+        return len(self._corners) >= 3 * FEWEST
 
-    def compare(self, pixels: Pixels) -> Likeness:
-        relief = _relief(pixels)
-        if relief.shape != self._relief.shape:
-            return Likeness(False, 0.0)
-        padded = np.pad(relief, SEARCH)
-        shifts = []
-        for x, y in self._corners:
-            patch = self._relief[y - PATCH : y + PATCH + 1, x - PATCH : x + PATCH + 1]
-            side = 2 * (PATCH + SEARCH) + 1
-            around = padded[y - PATCH :, x - PATCH :][:side, :side]
+    def shift(self, pixels: Pixels) -> float:
+        """How far the view has moved, in widths of the picture. A large shift is only rough."""
+        reliefs = _reliefs(pixels)
+        if reliefs[0].shape != self._reliefs[0].shape:
+            return inf
+        padded, shifts = [np.pad(each, SEARCH) for each in reliefs], []
+        for layer, x, y in self._corners:
+            corner, side = np.s_[y - PATCH :, x - PATCH :], 2 * PATCH + 1
+            around = padded[layer][corner][: side + 2 * SEARCH, : side + 2 * SEARCH]
+            patch = self._reliefs[layer][corner][:side, :side]
             scores = cv2.matchTemplate(around, patch, cv2.TM_CCOEFF_NORMED)
             # A pattern matches in many places; the nearest one is taken.
             peaks = scores == cv2.dilate(scores, np.ones((5, 5), np.uint8))
             peaks &= scores > max(SAME_LOOK, scores.max() - 0.05)
             if peaks.any():
                 shifts.append(np.linalg.norm(np.argwhere(peaks) - SEARCH, axis=1).min())
-        if len(shifts) < max(FEWEST, len(self._corners) / 5):
-            return Likeness(False, 0.0)
-        return Likeness(True, float(np.quantile(shifts, 1 / 3)) / relief.shape[1])
+        # What has moved by itself, such as a shadow, may have more corners than what has not.
+        shifts.sort()
+        if len(shifts) < FEWEST:
+            return inf
+        return float(shifts[max(FEWEST, len(shifts) // 4) - 1] / reliefs[0].shape[1])
+
+
+def _corners(relief: cv2.typing.MatLike) -> list[list[int]]:
+    strength = cv2.cornerMinEigenVal(relief, 9)
+    usable = np.zeros(strength.shape, np.uint8)
+    usable[PATCH:-PATCH, PATCH:-PATCH] = 1
+    usable[strength < 12 * np.median(strength)] = 0  # a bare table's corners are noise
+    corners = cv2.goodFeaturesToTrack(relief, LANDMARKS, 0.005, 14, None, usable, 9)
+    return [] if corners is None else [[int(x), int(y)] for x, y in corners[:, 0]]
 
 
 def _small(pixels: Pixels) -> Pixels:
@@ -72,7 +76,10 @@ def _small(pixels: Pixels) -> Pixels:
     return np.asarray(small, np.uint8)
 
 
-def _relief(pixels: Pixels) -> cv2.typing.MatLike:
-    """Local contrast, which the strength and colour of the light leave alone."""
-    shade = np.log(cv2.cvtColor(_small(pixels), cv2.COLOR_BGR2GRAY) + np.float32(16))
-    return cv2.subtract(cv2.GaussianBlur(shade, (0, 0), 1.2), cv2.blur(shade, (21, 21)))
+def _reliefs(pixels: Pixels) -> list[cv2.typing.MatLike]:
+    """Local contrast, which a change of light leaves alone: in shade, and in two tints, which
+    even a shadow does.
+    """
+    blue, green, red = cv2.split(np.log(cv2.GaussianBlur(_small(pixels), (0, 0), 1.2) + DARK))
+    layers = cv2.add(green, red), cv2.subtract(red, blue), cv2.subtract(green, red)
+    return [cv2.subtract(layer, cv2.blur(layer, (21, 21))) for layer in layers]

@@ -39,23 +39,16 @@ class Eyes:
     def displaced(self, pictures: dict[str, Picture]) -> Sight | None:
         """Says why, unless the overhead camera shows what it showed at calibration."""
         name, t = self._name, pictures[self._name].t
-        shift_m = self._shift_m(pictures[name]) if self._landmarks else 0.0
-        if shift_m is not None and shift_m <= MOVED_M:
+        if not self._landmarks or self._is_as_calibrated(pictures[name]):
             return None
         for other in sorted(pictures.keys() - {name}):
-            if (other_m := self._shift_m(pictures[other])) is not None and other_m <= MOVED_M:
+            if self._is_as_calibrated(pictures[other]):
                 doubt = f"Cameras {name} and {other} are swapped. Swap their plugs or sources."
                 return Sight(t, doubt=doubt, swapped=True)
-        what = (
-            "does not show the table as it was calibrated: it is covered, dark or far off"
-            if shift_m is None
-            else f"has moved since calibration, by {1000 * shift_m:.0f} mm on the table"
-        )
-        return Sight(t, doubt=f"Camera {name} {what}. Put it back, or run `robotd calibrate`.")
+        doubt = f"Camera {name} has moved since calibration, or is covered or dark."
+        return Sight(t, doubt=f"{doubt} Put that right, or run `robotd calibrate`.")
 
-    def _shift_m(self, picture: Picture) -> float | None:
+    def _is_as_calibrated(self, picture: Picture) -> bool:
         assert self._landmarks
-        if (pixels := decode(picture.jpeg)) is None:
-            return None
-        likeness = self._landmarks.compare(pixels)
-        return likeness.shift * self._width_m if likeness.recognised else None
+        pixels = decode(picture.jpeg)
+        return pixels is not None and self._landmarks.shift(pixels) * self._width_m <= MOVED_M
