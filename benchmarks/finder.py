@@ -51,7 +51,7 @@ class Studio:
 
 def on_twin(variation, days=5, spots=4):
     """Counts what was said about pictures from other days than the calibration's."""
-    rig, counts, errors_mm = twin_rig(variation), Counter(), []
+    rig, counts = twin_rig(variation), Counter()
     geometry, home = Geometry(rig.servos, rig.mounting), [np.array(rig.home)]
     finder, eyes = (kind(rig.camera, rig.tube, geometry) for kind in (TubeFinder, Eyes))
     rng = np.random.default_rng(variation.seed)
@@ -68,14 +68,13 @@ def on_twin(variation, days=5, spots=4):
                 error_m = np.linalg.norm(sight.tube.point(0) - true.point(0))
                 turned = abs(wrap(sight.tube.heading - true.heading))
                 counts["wrong" if error_m > WRONG_M or turned > WRONG_RAD else "found"] += 1
-                errors_mm.append(1000 * error_m)
             counts["empty"] += 1
             counts["false find"] += finder.look(studio.shoot(AWAY), home, afresh=True).clear
             moved = eyes.displaced({"top": studio.shoot(tube, shift_m=0.008)})
             counts["8 mm noticed"] += bool(moved)
             swapped = eyes.displaced({"top": studio.shoot(tube, "wrist"), "wrist": picture})
             counts["swap noticed"] += bool(swapped and swapped.swapped)
-    return counts, errors_mm
+    return counts
 
 
 def on_footage(path, every=10, looks=12, seed=0):
@@ -123,13 +122,12 @@ def main():
         for video in args.videos:
             print(video, json.dumps(on_footage(video, seed=args.first_seed)), flush=True)
         return
-    total, errors_mm = Counter(), []
+    total = Counter()
     for seed in range(args.first_seed, args.first_seed + args.twins):
-        counts, errors = on_twin(Variation.for_benchmarks(seed))
+        counts = on_twin(Variation.for_benchmarks(seed))
         print(seed, json.dumps(counts), flush=True)
         total.update(counts)
-        errors_mm += errors
-    print(json.dumps(total), "mm, median and worst:", np.percentile(errors_mm, [50, 100]).round(1))
+    print(json.dumps(total))
 
 
 if __name__ == "__main__":

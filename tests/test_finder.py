@@ -34,7 +34,7 @@ def studio():
 
 
 def test_other_light_and_clutter_on_a_patterned_table_with_a_printed_tube():
-    counts, _ = on_twin(Variation.draw(2), days=3, spots=3)
+    counts = on_twin(Variation.draw(2), days=3, spots=3)
     assert (counts["found"], counts["false find"], counts["false alarm"]) == (9, 0, 0)
     assert (counts["8 mm noticed"], counts["swap noticed"]) == (3, 3)
 

@@ -22,6 +22,7 @@ TABLE = Window(np.array([0.2, 0.0]), side_m=0.56, cell_m=0.004)
 HEADINGS = np.arange(10) * pi / 10
 PULL_PER_M = 2.5  # toward the last pose
 PLAUSIBLE, MOSTLY_HIDDEN = 0.3, 0.2
+AS_GOOD = 0.85
 CAP_END_BY = 0.05  # how much better one direction has to fit than the other
 
 UNSEEN = "The overhead camera shows nothing that is clearly the whole tube."
@@ -36,6 +37,7 @@ class TubeFinder:
         self._backdrop = camera.empty_table()
         self._stencils = [self._outline.stencil(heading, TABLE.cell_m) for heading in HEADINGS]
         self._last: TubePose | None = None
+        self._clear_score = 0.0
 
     def look(self, picture: Picture, arm: list[Pose], afresh: bool = False) -> Sight:
         """`arm` holds the poses that the arm may have had when the picture was taken."""
@@ -60,8 +62,11 @@ class TubeFinder:
             both_ways = self._fits(pixels, arm, [guess, replace(guess, heading=guess.heading + pi)])
             best, other = sorted(both_ways, key=lambda fit: -fit.score)
             new = all(np.hypot(*(best.pose.point(0) - f.pose.point(0))) > 0.02 for f, _ in found)
-            found += [(best, other)] if best.whole and new else []
+            # While the tube may still be under the arm, a poor likeness elsewhere is not it.
+            convincing = not followed or best.score > AS_GOOD * self._clear_score
+            found += [(best, other)] if best.whole and new and convincing else []
         if len(found) == 1 and found[0][0].score > found[0][1].score + CAP_END_BY:
+            self._clear_score = found[0][0].score
             return Sight(t, found[0][0].pose, clear=True)
         doubt = SEVERAL if found[1:] else EITHER_WAY if found else UNSEEN
         return Sight(t, followed.pose if followed else None, doubt=doubt)
