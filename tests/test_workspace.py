@@ -66,6 +66,13 @@ def test_a_file_saved_by_notepad_reads_the_same(tmp_path):
     assert Workspace(tmp_path).settings().watcher.band == 4
 
 
+def test_a_policy_pasted_from_a_web_page_reads_the_same(tmp_path):
+    text = 'checkpoint = "c"\ntask = "lift\u00a0the cre\u0300me"\nunits = "Degrees"'
+    (tmp_path / "p.toml").write_text(text, "utf-8")
+    file = Workspace(tmp_path).policy("p").file
+    assert (file.task, file.units) == ("lift the cr\u00e8me", "degrees")
+
+
 def test_an_unknown_policy_lists_the_valid_ones(pytestconfig):
     with pytest.raises(RobotdError, match="example, practice"):
         Workspace(pytestconfig.rootpath).policy("v6")

@@ -1,6 +1,7 @@
 """What a session is asked to do, and what each of its runs came to."""
 
 from typing import Literal
+from unicodedata import normalize
 
 from pydantic import BaseModel, Field, field_validator
 
@@ -24,6 +25,17 @@ class PolicyFile(Checked):
     units: Units
     cameras: dict[str, Name] = Field(default={})  # the checkpoint's name -> the workspace's
     device: Literal["auto", "cuda", "mps", "cpu"] = "auto"
+
+    @field_validator("units", "device", mode="before")
+    @classmethod
+    def _in_any_case(cls, word: object) -> object:
+        return word.strip().lower() if isinstance(word, str) else word
+
+    @field_validator("task")
+    @classmethod
+    def _as_typed(cls, task: str) -> str:
+        """Pasted text looks the same, but would give the model other tokens."""
+        return normalize("NFC", task).replace("\N{NO-BREAK SPACE}", " ")
 
 
 class PolicySpec(Checked):
