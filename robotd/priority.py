@@ -17,9 +17,13 @@ def go_first() -> None:
 
 
 def go_last() -> None:
-    """Only an idle-class thread gives way at once when the tick wakes; a nice one takes 4 ms."""
+    """Behind the parent's tick.
+
+    Unless that is real-time, a nice thread takes 4 ms to give way to it and only an idle-class one
+    does so at once. But that class starves beside any other busy program, so it is the last resort.
+    """
     os.nice(10)
-    if sys.platform == "linux":
+    if sys.platform == "linux" and not os.sched_getscheduler(os.getppid()) & os.SCHED_FIFO:
         with suppress(OSError):
             os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
