@@ -13,7 +13,7 @@ from robotd.arm import GRIPPER
 from robotd.arm import registers as reg
 from robotd.arm.bus import KEPT_SAG_DEG, KEPT_SQUEEZE
 from robotd.arm.limiter import MAX_STEP
-from robotd.protocol.client import Client
+from robotd.client import Client
 from robotd.protocol.commands import Command
 from robotd.protocol.injections import Injection
 

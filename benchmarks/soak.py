@@ -24,6 +24,7 @@ from mcap.reader import make_reader
 from benchmarks.live import Live, squeezed
 from robotd.errors import RobotdError
 from robotd.evaluation.report import build_report
+from robotd.evaluation.results import Results
 from robotd.protocol import TICK_S
 from robotd.protocol.endpoints import Endpoints
 from robotd.protocol.injections import Kind, targets
@@ -139,7 +140,7 @@ class Soak:
         return releases
 
     def audit(self):
-        report = build_report(folder := self.live.folder / "sessions" / "soak")
+        report = build_report(Results.read(folder := self.live.folder / "sessions" / "soak"))
         saved = {run.run: run for run in report.runs}
         broken, missing_s = [], {False: [0.0], True: [0.0]}
         for number, run in saved.items():

@@ -14,13 +14,11 @@ import zmq
 import zmq.auth
 
 from benchmarks.live import Live
+from robotd.client import Client
 from robotd.errors import RobotdError
-from robotd.protocol.client import Client
 from robotd.protocol.commands import Command
 from robotd.protocol.endpoints import Endpoints
-from robotd.protocol.keys import ClientKey
 from robotd.protocol.sockets import open_socket
-from robotd.workspace.files import read
 from tests.conftest import eventually, robotd
 
 
@@ -63,8 +61,8 @@ def test_tcp_answers_the_holder_of_a_key_until_it_is_revoked(live, tmp_path):
     for secret in (key, live.folder / "keys/daemon.key_secret"):
         assert stat.S_IMODE(secret.stat().st_mode) == 0o600
     assert json.loads(robotd(tmp_path, "status", "--json", "--remote", key))["phase"] == "idle"
-    client = Client(read(ClientKey, key))
-    assert json.loads(next(client.frames()))["driver"] == "system"
+    client = Client(key=key)
+    assert next(client.frames()).frame.driver == "system"
     robotd(live.folder, "access", "revoke", "laptop")
     with pytest.raises(RobotdError, match="does not know this key"):
         client.send(Command(op="status"), within_ms=1000)

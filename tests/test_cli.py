@@ -16,7 +16,7 @@ from mcap_protobuf.decoder import DecoderFactory
 from benchmarks import untrained
 from benchmarks.loop import add_policy, rig
 from robotd.arm import registers as reg
-from robotd.protocol.client import Client
+from robotd.client import Client
 from robotd.protocol.commands import Command
 from robotd.protocol.endpoints import Endpoints
 from robotd.protocol.sockets import open_socket

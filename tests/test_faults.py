@@ -13,7 +13,7 @@ from benchmarks.live import Live, squeezed
 from robotd.arm import ROLL
 from robotd.arm import registers as reg
 from robotd.errors import RobotdError
-from robotd.evaluation.report import build_report
+from robotd.evaluation.results import Results
 from robotd.recording.reader import read_frames
 from tests.conftest import eventually
 
@@ -206,7 +206,7 @@ def test_a_full_disk_lets_no_new_run_start(live):
         assert live.send().phase in ("stopped", "fault")
     eventually(lambda: accepted(live, "resume"))
     drives(live)
-    assert not build_report(live.folder / "sessions" / live.name).runs[0].recovered
+    assert not Results.read(live.folder / "sessions" / live.name).runs[0].result.recovered
 
 
 def test_a_grip_of_4_outlasts_half_a_minute_without_a_fault(live):

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from robotd.arm.grip import GripSense
-from robotd.control.judge import Judge, score
+from robotd.control.judge import Judge
 from robotd.control.run import Run
 from robotd.control.sidecar import Sidecar
 from robotd.control.watcher import Watcher
-from robotd.protocol.sessions import PolicySpec
+from robotd.protocol.sessions import PolicySpec, score
 from tests.conftest import GEOMETRY, RAISED, senses
 
 

@@ -9,7 +9,9 @@ from benchmarks.rescue import Bench
 from robotd.daemon.access import Access
 from robotd.daemon.outlet import Outlet
 from robotd.errors import RobotdError
-from robotd.evaluation.report import build_report, find_session, wilson
+from robotd.evaluation.report import build_report
+from robotd.evaluation.results import Results
+from robotd.recording.folders import find_session
 from robotd.recording.reader import read_events, read_frames, read_result
 from robotd.recording.writer import RunWriter
 from robotd.workspace.config import Workspace
@@ -40,7 +42,7 @@ def pictures(path, camera):
 def test_a_report_leaves_the_open_run_of_a_living_daemon_alone(tmp_path, recording):
     os.kill(recording[1].recorder._process.pid, signal.SIGKILL)
     assert (
-        "still being written" in build_report(find_session(tmp_path, "sessions/bench")).left_out[0]
+        "still being written" in Results.read(find_session(tmp_path, "sessions/bench")).left_out[0]
     )
     recording[1].close()
 
@@ -65,12 +67,12 @@ def test_a_file_that_was_cut_off_is_recovered_and_counts_for_nobody(
     recording[1].close()
     (path := tmp_path / "cut" / "run-001.mcap").parent.mkdir()
     Path(f"{path}.part").write_bytes(data[: len(data) - lost_bytes])
-    assert "run-001" in build_report(path.parent).left_out[0]
+    assert "run-001" in Results.read(path.parent).left_out[0]
     RunWriter(path).finish()
     assert 21 <= len(list(read_frames(path))) == pictures(path, "/camera/wrist") <= 31
     assert read_result(path).outcome == "aborted"
     assert Path(f"{path}.damaged").exists() == (lost_bytes > 1)
-    assert build_report(path.parent).policies[0].runs == 0
+    assert build_report(Results.read(path.parent)).policies[0].runs == 0
 
 
 def test_a_disk_that_cannot_be_written_stops_the_session_and_nothing_is_lost(tmp_path, stack):
@@ -98,12 +100,3 @@ def test_a_run_in_format_1_still_opens():
     path = Path(__file__).parent / "data" / "format-1.mcap"
     assert (read_result(path).policy, read_result(path).outcome) == ("practice", "aborted")
     assert [frame.driver for frame in read_frames(path)] == ["policy"] * 2
-
-
-def test_wilson_intervals_match_published_ones():
-    assert [wilson(k, 50) for k in (8, 5, 11)] == [
-        (0.0834, 0.2851),
-        (0.0435, 0.2136),
-        (0.1275, 0.3524),
-    ]
-    assert wilson(0, 0) == (0, 1)

@@ -8,9 +8,10 @@ from benchmarks.generated import HOME, LOW, Story
 from robotd.datasets.curation import hovering
 from robotd.errors import RobotdError
 from robotd.protocol.settings import Settings
+from robotd.recording.folders import find_run
 from robotd.recording.playback import Recording
 from robotd.replay.overlay import ALARM, DRIVERS, HELD, PANEL
-from robotd.replay.rejudge import find_run, rejudge
+from robotd.replay.rejudge import rejudge
 from tests.conftest import robotd
 
 

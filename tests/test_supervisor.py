@@ -1,7 +1,5 @@
 """Stops and faults in mid-run, in lockstep."""
 
-from collections import Counter
-
 import numpy as np
 import pytest
 
@@ -183,7 +181,9 @@ def test_each_round_runs_every_policy_once_in_a_seeded_order():
     def order(seed, done=()):
         policies = [PolicySpec(name=name) for name in "abc"]
         spec = SessionSpec(name="s", policies=policies, runs=6, seed=seed)
-        session = Session(spec, RAISED, Progress(counted=Counter(done)))
+        session = Session(
+            spec, RAISED, Progress(record={name: "0" * done.count(name) for name in "abc"})
+        )
         names = []
         while not session.complete:
             names.append(session.next_policy().name)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from robotd.cli import access, datasets, operate, sessions, setup
+from robotd.cli import access, datasets, operate, results, sessions, setup
 from robotd.errors import RobotdError
 
 app = typer.Typer(
@@ -18,10 +18,15 @@ app = typer.Typer(
 app.command()(sessions.demo)
 app.command()(sessions.run)
 app.command("eval")(sessions.evaluate)
-app.command()(sessions.report)
+app.command()(sessions.sweep)
+app.command()(results.report)
+app.command()(results.compare)
+app.command()(results.mark)
+app.command()(operate.console)
 app.command()(operate.status)
 app.command()(operate.stop)
 app.command()(operate.resume)
+app.command()(operate.takeover)
 app.command()(operate.home)
 app.command()(operate.park)
 app.command()(operate.watch)

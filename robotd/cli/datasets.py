@@ -42,7 +42,7 @@ def build(
 ) -> None:
     """Turn sessions into the next training set."""
     from robotd.cli.work import long_work
-    from robotd.evaluation.report import find_session
+    from robotd.recording.folders import find_session
 
     folders = [find_session(Path("sessions"), session) for session in sessions]
     cameras = pairs(camera or [], "--camera front=top")
@@ -137,8 +137,9 @@ def replay(
 ) -> None:
     """Judge a recorded run again, with other settings, and render it as a video."""
     from robotd.cli.work import long_work
+    from robotd.recording.folders import find_run
     from robotd.recording.playback import Recording
-    from robotd.replay.rejudge import find_run, rejudge
+    from robotd.replay.rejudge import rejudge
 
     path = find_run(Path("sessions"), run)
     out = out or Path("outputs/replay") / f"{path.resolve().parent.name}-{path.stem}.mp4"

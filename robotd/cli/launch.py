@@ -1,6 +1,7 @@
-"""Finds the workspace's daemon, or runs one for as long as a session takes."""
+"""Finds the workspace's daemon, or runs one, and a console, for as long as a session takes."""
 
 import signal
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -8,9 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from robotd import children
+from robotd.client import Client
 from robotd.errors import REFUSED, RobotdError
-from robotd.protocol.client import Client
-from robotd.protocol.commands import Command
 from robotd.protocol.endpoints import Endpoints
 
 
@@ -51,8 +51,20 @@ def daemon_for(root: Path, mode: str, seed: int) -> Iterator[Client]:
             print(last_words, file=sys.stderr)
 
 
+@contextmanager
+def console_beside(root: Path) -> Iterator[None]:
+    console = children.spawn("robotd.console.server", str(root), output=subprocess.PIPE)
+    with console:
+        assert console.stdout
+        print(console.stdout.readline().decode(), end="", file=sys.stderr)
+        try:
+            yield
+        finally:
+            children.dismiss(console)
+
+
 def _checked(client: Client, mode: str) -> Client:
     """Whoever answers may have been started by someone else."""
-    if mode != "arm" and not client.send(Command(op="status")).twin:
+    if mode != "arm" and not client.status().twin:
         raise RobotdError("The daemon here drives a real arm. End it, or use another folder.")
     return client

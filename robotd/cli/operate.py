@@ -4,7 +4,7 @@ import json
 import time
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -13,8 +13,8 @@ from robotd.protocol import JOINTS
 from robotd.protocol.endpoints import Endpoints
 
 if TYPE_CHECKING:
-    from robotd.protocol.client import Client
-    from robotd.protocol.commands import Status
+    from robotd.client import Client
+    from robotd.protocol.frames import Frame
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Remote = Annotated[
@@ -25,7 +25,7 @@ Remote = Annotated[
 
 def status(as_json: Json = False, remote: Remote = None) -> None:
     """Show what the daemon is doing."""
-    now = _send(remote, op="status")
+    now = client_for(remote).status()
     if as_json:
         print(now.model_dump_json())
         return
@@ -36,6 +36,8 @@ def status(as_json: Json = False, remote: Remote = None) -> None:
     flagged = "".join(f", {flag} {count}" for flag, count in now.loop.flagged.items())
     print(f"loop {now.loop.rate_hz:.1f} Hz, worst interval {now.loop.worst_interval_ms} ms")
     print(f"torque {'on' if now.torque else 'off'}, frames {now.loop.ticks}{flagged}")
+    if now.leader:
+        print(now.leader.problem or "The leader arm is ready.")
     for joint, position, celsius in zip(JOINTS, now.state, now.temperature_c, strict=True):
         print(f"  {joint:14}{position:7.1f}{celsius:5} °C")
 
@@ -44,13 +46,34 @@ def stop(remote: Remote = None) -> None:
     """Hold position now, until `robotd resume`."""
     if not remote:
         Endpoints.of(Path.cwd()).ring()  # before the imports that the answer needs
-    _send(remote, op="stop")
+    client_for(remote).stop()
     print("Stopped: the arm holds its position until `robotd resume`.")
 
 
 def resume(remote: Remote = None) -> None:
     """Go on after a stop, a fault or a request for the operator."""
-    print(f"The daemon is now in phase {_send(remote, op='resume').phase}.")
+    print(f"The daemon is now in phase {client_for(remote).resume().phase}.")
+
+
+def takeover(
+    end: Annotated[bool, typer.Option("--end", help="Give the arm back.")] = False,
+    remote: Remote = None,
+) -> None:
+    """Drive with the leader arm. Each joint follows once the leader's has come to it."""
+    client = client_for(remote)
+    print(f"Now driving: {(client.handback() if end else client.takeover()).driver}.")
+
+
+def console(
+    host: Annotated[str, typer.Option(help="Any other address needs a token.")] = "127.0.0.1",
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="[default: 8765, or any that is free]")
+    ] = None,
+) -> None:
+    """Serve the console: cameras, plots, sliders, sessions and Stop, in a browser."""
+    from robotd.console.server import serve
+
+    serve(Path.cwd(), host, port)
 
 
 def home(remote: Remote = None) -> None:
@@ -66,8 +89,8 @@ def park(remote: Remote = None) -> None:
 def watch(as_json: Json = False, remote: Remote = None) -> None:
     """Print one line for each frame."""
     with suppress(KeyboardInterrupt):
-        for data in _client(remote).frames():
-            print(data.decode() if as_json else _line(json.loads(data)), flush=True)
+        for sample in client_for(remote).frames():
+            print(sample.frame.model_dump_json() if as_json else _line(sample.frame), flush=True)
 
 
 def get(
@@ -78,8 +101,8 @@ def get(
     remote: Remote = None,
 ) -> None:
     """Show settings: the daemon's, or without one those that it would start with."""
-    if remote or _client(remote).running():
-        settings = _send(remote, op="status").settings
+    if remote or client_for(remote).running():
+        settings = client_for(remote).status().settings
     else:
         from robotd.workspace.config import Workspace
 
@@ -93,12 +116,13 @@ def get(
 
 def change(
     assignments: Annotated[list[str], typer.Argument(metavar="KEY=VALUE...")],
+    save: Annotated[bool, typer.Option("--save", help="Write them to their files too.")] = False,
     as_json: Json = False,
     remote: Remote = None,
 ) -> None:
     """Change settings while the daemon runs: all of them, or none."""
     values = pairs(assignments, "grip.squeeze=4.5")
-    now = _send(remote, op="set", values=values).settings.flat()
+    now = client_for(remote).set(values, save).flat()
     _show({key: now[key] for key in values}, as_json)
 
 
@@ -124,45 +148,37 @@ def inject(
 
 
 def pairs(assignments: list[str], example: str) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not equals:
             raise RobotdError(f"{assignment} has no value. Write it like {example}.")
+        if found.get(key.strip(), value.strip()) != value.strip():
+            raise RobotdError(f"{key.strip()} is given twice.")
         found[key.strip()] = value.strip()
     return found
 
 
-def _go(place: str, remote: Path | None) -> None:
+def _go(place: Literal["home", "park"], remote: Path | None) -> None:
     from robotd.cli.launch import daemon_for
-    from robotd.protocol.commands import Command
 
-    with nullcontext(_client(remote)) if remote else daemon_for(Path.cwd(), "arm", 0) as client:
+    with nullcontext(client_for(remote)) if remote else daemon_for(Path.cwd(), "arm", 0) as client:
         try:
-            now = client.send(Command.model_validate({"op": place}))
+            now = client.ask(place)
             while now.phase == "errand":
                 time.sleep(0.1)
-                now = client.send(Command(op="status"))
+                now = client.status()
         except KeyboardInterrupt:
-            now = client.send(Command(op="stop"))
+            now = client.stop()
         if now.phase != "idle":
             raise RobotdError(f"The arm did not get there. {now.message}")
         print(f"The arm is at its {place} pose, with torque {'on' if now.torque else 'off'}.")
 
 
-def _client(remote: Path | None) -> "Client":
-    from robotd.protocol.client import Client
-    from robotd.protocol.keys import ClientKey
-    from robotd.workspace.files import read
+def client_for(remote: Path | None) -> "Client":
+    from robotd.client import Client
 
-    return Client(read(ClientKey, remote) if remote else Path.cwd())
-
-
-def _send(remote: Path | None, **fields: object) -> "Status":
-    from robotd.protocol.checked import check
-    from robotd.protocol.commands import Command
-
-    return _client(remote).send(check(Command, fields, "Not sent"))
+    return Client(key=remote)
 
 
 def _show(values: dict[str, float], as_json: bool) -> None:
@@ -170,7 +186,7 @@ def _show(values: dict[str, float], as_json: bool) -> None:
     print(json.dumps(values) if as_json else "\n".join(lines))
 
 
-def _line(frame: dict[str, Any]) -> str:
-    joints = "".join(f"{value:8.1f}" for value in frame["state"])
-    head = f"{frame['seq']:7} {frame['phase']:9}{frame['driver']:7}"
-    return f"{head}{joints}  still {frame['still_s']:.1f} s  {' '.join(frame['flags'])}"
+def _line(frame: "Frame") -> str:
+    joints = "".join(f"{value:8.1f}" for value in frame.state)
+    head = f"{frame.seq:7} {frame.phase:10}{frame.driver:7}"
+    return f"{head}{joints}  still {frame.still_s:.1f} s  {' '.join(frame.flags)}"

@@ -50,7 +50,7 @@ class ArmLink:
         self._relieve()
         return fault
 
-    def write(self, requested: Pose) -> Limited:
+    def limit(self, requested: Pose) -> Limited:
         # A goal turns torque on. A servo that may have restarted, and fallen, would lunge to it.
         if self.misses >= SILENT_TICKS or self.let_go:
             self.limiter.restart(self.limiter.goal)
@@ -59,10 +59,13 @@ class ArmLink:
         if "speed" not in limited.flags:
             self._relief[:] = np.nan
         self._monitor.sent.append(limited.goal)
-        self._until_write()
-        with suppress(BusError):  # the next read reports it
-            self.bus.write(limited.goal)
         return limited
+
+    def write(self, limited: Limited) -> None:
+        if "not_sent" not in limited.flags:
+            self._until_write()
+            with suppress(BusError):  # the next read reports it
+                self.bus.write(limited.goal)
 
     def release(self) -> None:
         with suppress(BusError):  # the next read reports it, and any servo that is now limp

@@ -1,7 +1,7 @@
-"""The tick: read, ask the driver, limit, write, publish."""
+"""The tick: read, ask the driver, limit, publish, write."""
 
 from collections import Counter, deque
-from math import degrees, isfinite
+from math import isfinite
 
 from robotd.arm import GRIPPER, Pose
 from robotd.arm.grip import GripSense
@@ -11,6 +11,7 @@ from robotd.control.camera_monitor import CameraMonitor
 from robotd.control.faults import HELD_UP, Fault
 from robotd.control.journal import Journal
 from robotd.control.sidecar import Sidecar
+from robotd.control.squeeze import Squeeze
 from robotd.control.supervisor import Health, Supervisor
 from robotd.motion.driver import Senses
 from robotd.protocol import TICK_S
@@ -20,10 +21,11 @@ from robotd.vision.eyes import Glance
 from robotd.vision.pictures import Camera
 from robotd.vision.tube import Sight
 
-LOOK_EVERY_TICKS = 3
 PICTURE_DELAY_TICKS = 4  # a picture may show the arm as it was this long ago
 LONGEST_TICK_S = 0.5
-LOOKING_PHASES = ("looking", "policy", "rescue")
+# In ticks. While the arm only waits, the tube is looked for so that it can be shown.
+LOOK_EVERY = {"looking": 3, "policy": 3, "rescue": 3, "human": 3, "arranging": 3}
+LOOK_EVERY |= {"idle": 15, "stopped": 15, "operator": 15}
 
 
 class Controller:
@@ -43,6 +45,7 @@ class Controller:
         self.session_fault: Fault | None = None
         self._eyes, self._last_t = eyes, 0.0
         self._grip = GripSense(arm.geometry.gripper_closed)
+        self._squeeze = Squeeze()
         self._recent: deque[Pose] = deque(maxlen=PICTURE_DELAY_TICKS)
         self._sight: Sight | None = None
         self._monitors = {name: CameraMonitor(name) for name in cameras}
@@ -54,9 +57,11 @@ class Controller:
         ready = len(senses.pictures) == len(self.cameras)
         health = Health(arm_fault or self.session_fault, ready, self.arm.hot)
         step = self.supervisor.step(senses, health)
+        keeping = self.supervisor.driver.name == "system" and not arm_fault
+        step = self._squeeze.apply(step, senses, self.settings.grip.squeeze, keeping)
         if step.release:
             self.arm.release()
-        sent = self.arm.write(step.goal)
+        sent = self.arm.limit(step.goal)
 
         raised = {
             "late": late,
@@ -72,6 +77,7 @@ class Controller:
         self.flagged.update(frame.flags)
         self.journal.write(frame, senses, self.supervisor.news)
         self.supervisor.news = []
+        self.arm.write(sent)  # at its fixed time in the tick, which subscribers need not wait for
         self._look(senses)
         self.ticks += 1
         return frame
@@ -83,13 +89,16 @@ class Controller:
         latest = {name: camera.latest() for name, camera in self.cameras.items()}
         pictures = {name: picture for name, picture in latest.items() if picture}
         holding = self._grip.update(state, state if self.arm.let_go else action)
-        return Senses(self.ticks, t, state, action, holding, pictures, self._sight, self.settings)
+        run = self.supervisor.run
+        settings = run.policy.applied(self.settings) if run else self.settings
+        return Senses(self.ticks, t, state, action, holding, pictures, self._sight, settings)
 
     def _look(self, senses: Senses) -> None:
         self._recent.append(senses.state)
-        if self.supervisor.phase not in LOOKING_PHASES:
+        seeing = not senses.holding and len(senses.pictures) == len(self.cameras)
+        if not (every := LOOK_EVERY.get(self.supervisor.phase)):
             self._sight = None
-        elif self._eyes and not senses.holding and self.ticks % LOOK_EVERY_TICKS == 0:
+        elif self._eyes and seeing and self.ticks % every == 0:
             poses, from_home = [self._recent[0], senses.state], self.supervisor.phase == "looking"
             self._eyes.submit(Glance(senses.pictures, poses, from_home))
 
@@ -108,7 +117,8 @@ class Controller:
         return next(filter(None, faults), Fault(problem) if problem else None)
 
     def _frame(self, senses: Senses, requested: Pose, sent: Pose, flags: list[str]) -> Frame:
-        run, tube = self.supervisor.run, senses.tube
+        run, tube, rig = self.supervisor.run, senses.tube, self.journal.rig
+        aim = tube.point(senses.settings.grip.aim * rig.tube.length_m) if tube and rig else None
         return Frame(
             seq=senses.tick,
             t=senses.t,
@@ -121,7 +131,8 @@ class Controller:
             load=_rounded(self.arm.reading.load),
             flags=flags,
             still_s=round(run.still_s, 3) if run else 0.0,
-            tube=(tube.x_m, tube.y_m, degrees(tube.heading)) if tube else None,
+            tube=tube.shown() if tube else None,
+            aim=None if aim is None else (round(aim[0], 4), round(aim[1], 4)),
             cameras={name: round(senses.t - each.t, 4) for name, each in senses.pictures.items()},
         )
 

@@ -31,6 +31,7 @@ class Journal:
     rig: Rig | None
     twin: bool
     lockstep: bool
+    skill: str | None
 
     def write(self, frame: Frame, senses: Senses, news: list[News]) -> None:
         for item in news:
@@ -56,7 +57,8 @@ class Journal:
             policy=run.policy,
             inference=session.policies[run.policy.name],
             chunk_mode=session.mode,
-            settings=senses.settings,
+            settings=run.policy.applied(senses.settings),
             calibration=self.calibration.model_dump(),
             table=self.rig.model_dump() if self.rig else None,
+            skill=self.skill,
         )

@@ -8,7 +8,7 @@ import numpy as np
 from robotd.arm import GRIPPER, Pose, Vector
 from robotd.arm.geometry import Geometry
 from robotd.protocol import TICK_HZ
-from robotd.vision.tube import TubeLook
+from robotd.vision.tube import TubeLook, TubePose
 
 LIFT_M, HOLD_S = 0.05, 1.0
 HOVER_BELOW_M = 0.03
@@ -18,24 +18,22 @@ OPEN_BY = 8.0  # gripper units above closed
 CLOSED_BY = 5.0  # below the widest goal; jitter is less
 JITTER = 2.0
 USUAL_WIDTH_M = 0.04
+REACHED_WITHIN_M = 0.03
 
 Verdict = Literal["lifted", "empty"]
 
 
-def score(seconds: float, hover_s: float) -> float:
-    """Grade v2 of a success."""
-    return max(0.0, 1 - 0.01 * seconds - 0.05 * hover_s)
-
-
 class Judge:
     def __init__(self, geometry: Geometry, tube: TubeLook | None) -> None:
-        self._geometry = geometry
+        self._geometry, self._tube = geometry, tube
         self._grasping_below = geometry.gripper_for(tube.crimp_width_m if tube else USUAL_WIDTH_M)
         self._recent: deque[float] = deque(maxlen=TICK_HZ // 2)
         self._start: Vector | None = None
         self._left_start = False
         self._closed = False
         self._extreme = 0.0  # the widest goal while open, the tightest while closed
+        self._widest = 0.0
+        self.told_to_close = False  # at any time and height
         self.hover_s = 0.0
         self._hovered_until_closing_s = 0.0
         self._grasp_z_m: float | None = None
@@ -46,6 +44,21 @@ class Judge:
     def lifting(self) -> bool:
         """The tube is up, though not yet for long enough."""
         return self._up == "lifted"
+
+    @property
+    def grasping(self) -> bool:
+        """The jaws have closed near the table."""
+        return self._grasp_z_m is not None
+
+    def has_reached(self, state: Pose, tube: TubePose | None) -> bool:
+        """The jaws are low and over the tube; if that is unseen, low and away from their start."""
+        if self._geometry.height_m(state) > GRASP_BELOW_M:
+            return False
+        if not (tube and self._tube):
+            return self._left_start
+        at, half_m = self._geometry.tool(state).position[:2], self._tube.length_m / 2
+        nearest = tube.point(float(np.clip((at - tube.point(0)) @ tube.axis, -half_m, half_m)))
+        return bool(np.linalg.norm(at - nearest) < REACHED_WITHIN_M)
 
     def observe(
         self, t: float, driving_dt_s: float, state: Pose, action: Pose, holding: bool
@@ -76,6 +89,10 @@ class Judge:
 
     def _follow_jaws(self, goal: float, holding: bool, low: bool) -> None:
         self._recent.append(goal)
+        self._widest = max(self._widest, goal)
+        self.told_to_close |= bool(
+            holding or goal < min(self._widest - CLOSED_BY, self._grasping_below)
+        )
         if self._closed:
             self._extreme = min(self._extreme, goal)
             if goal > self._extreme + CLOSED_BY and not holding:

@@ -6,22 +6,33 @@ from robotd.protocol.frames import Phase
 
 Trigger = Literal[
     "start", "done", "failed", "finished", "lifted", "handover", "hot", "errand",
-    "stop", "resume", "fault", "cleared", "cancel", "quit",
+    "stop", "resume", "fault", "cleared", "cancel", "quit", "astray", "takeover", "grade",
 ]  # fmt: skip
 
-IN_RUN: tuple[Phase, ...] = ("policy", "rescue")
+IN_RUN: tuple[Phase, ...] = ("policy", "rescue", "human", "grading")
 # A person may have their hands on the arm: only `resume` moves it again.
 LATCHED: tuple[Phase, ...] = ("stopped", "fault", "operator")
 
+_ENDS: dict[Trigger, Phase] = {"lifted": "reset", "failed": "reset", "cancel": "reset"}
 TRANSITIONS: dict[Phase, dict[Trigger, Phase]] = {
-    "idle": {"start": "loading", "errand": "errand"},
+    "idle": {"start": "loading", "errand": "errand", "takeover": "human"},
     "loading": {"done": "reset", "cancel": "idle"},
     "reset": {"done": "looking", "failed": "operator", "finished": "idle"},
-    "looking": {"done": "policy", "failed": "operator", "cancel": "idle", "hot": "cooling"},
+    "looking": {
+        "done": "policy",
+        "handover": "rescue",
+        "astray": "arranging",
+        "failed": "operator",
+        "cancel": "idle",
+        "hot": "cooling",
+    },
+    "arranging": {"done": "reset", "failed": "reset", "cancel": "reset"},
     "cooling": {"cleared": "idle", "failed": "operator", "cancel": "idle"},
     "errand": {"done": "idle", "failed": "stopped"},
-    "policy": {"lifted": "reset", "handover": "rescue", "failed": "reset", "cancel": "reset"},
-    "rescue": {"lifted": "reset", "failed": "reset", "cancel": "reset"},
+    "policy": _ENDS | {"handover": "rescue", "takeover": "human", "grade": "grading"},
+    "rescue": _ENDS | {"takeover": "human"},
+    "human": _ENDS | {"handover": "rescue", "grade": "grading", "done": "idle"},
+    "grading": _ENDS | {"takeover": "human"},
     "operator": {"resume": "idle", "cancel": "stopped"},
     "stopped": {"resume": "idle"},
     "fault": {"resume": "idle", "cleared": "idle"},

@@ -1,17 +1,21 @@
-"""A session's plan and its tally: who drives next, where the tube goes, what came of each run."""
+"""A session's plan and results: who drives next, where the tube goes, what came of each run."""
 
-from collections import Counter
-from math import pi
+from math import pi, radians, remainder
 
 import numpy as np
 
 from robotd.arm import Pose
 from robotd.control.run import Run
+from robotd.control.tally import Tally
 from robotd.protocol.commands import RESULTS_PER_REPLY, SessionStatus
 from robotd.protocol.frames import PolicyInfo
+from robotd.protocol.marks import marked
 from robotd.protocol.sessions import (
     COUNTED,
+    HIDDEN,
+    TUBE_STAGES,
     ChunkMode,
+    Mark,
     PolicySpec,
     Progress,
     RunResult,
@@ -21,6 +25,7 @@ from robotd.vision.tube import TubePose
 from robotd.workspace.rig import Area
 
 FAULTS_IN_A_ROW = 10
+ASTRAY_M, ASTRAY_RAD = 0.02, radians(25)  # more than a reset is ever off
 
 
 class Session:
@@ -33,43 +38,60 @@ class Session:
         self.error: str | None = None
         self.active = True
         self.assists = 0
-        self._earlier_runs = progress.last_run
-        self._counted = Counter(progress.counted)
+        self.first_run = progress.last_run + 1
+        self.stages = spec.stages or list(TUBE_STAGES)
+        self.tally = Tally(spec, progress.record)
+        self._earlier = progress.record
         self._faults_in_a_row = 0
-
-    @property
-    def planned(self) -> int:
-        return self.spec.runs * len(self.spec.policies)
+        self._fetched_for = 0
 
     @property
     def complete(self) -> bool:
         """No further run will start."""
-        return self._round >= self.spec.runs or self.error is not None
+        return self.tally.complete or self.error is not None or not self.active
+
+    @property
+    def blind(self) -> bool:
+        return self.spec.blind and self.active
 
     @property
     def next_run(self) -> int:
-        return self._earlier_runs + len(self.results) + 1
-
-    @property
-    def _round(self) -> int:
-        return min(self._counted[policy.name] for policy in self.spec.policies)
+        return self.first_run + len(self.results)
 
     def next_policy(self) -> PolicySpec:
         """Each round runs every policy once, in a seeded order. An uncounted run is repeated."""
-        policies = self.spec.policies
-        order = np.random.default_rng([self.spec.seed, self._round, 0]).permutation(len(policies))
-        return min((policies[int(i)] for i in order), key=lambda each: self._counted[each.name])
+        policies, chance = self.spec.policies, self._chance(0)
+        order = (policies[int(index)] for index in chance.permutation(len(policies)))
+        return next(policy for policy in order if self.tally.owes(policy.name))
 
     def next_spot(self, area: Area) -> TubePose:
-        between = np.random.default_rng([self.spec.seed, self._round, 1])
-        x_m, y_m = between.uniform(*area.x_m), between.uniform(*area.y_m)
-        return TubePose(x_m, y_m, between.uniform(-pi, pi))
+        between = self._chance(1).uniform
+        return TubePose(between(*area.x_m), between(*area.y_m), between(-pi, pi))
+
+    def fetches(self, tube: TubePose | None, area: Area) -> bool:
+        """Policies that are compared meet the same poses. The expert gets one go at that a run."""
+        spot = self.next_spot(area)
+        if not (tube and self.spec.rescue and self.spec.policies[1:]):
+            return False
+        astray = np.linalg.norm(tube.point(0) - spot.point(0)) > ASTRAY_M
+        turned = abs(remainder(tube.heading - spot.heading, 2 * pi)) > ASTRAY_RAD
+        again, self._fetched_for = self._fetched_for == self.next_run, self.next_run
+        return bool(astray or turned) and not again
+
+    def scene_request(self) -> str:
+        if all(map(self.tally.owes, self.tally.record)):
+            return "Set the scene up for the next run."
+        return f"Set the scene up again as it was for round {self.tally.round + 1}."
 
     def add(self, result: RunResult) -> None:
         self.results.append(result)
-        self._counted[result.policy] += result.outcome in COUNTED
+        self.tally.enter([result])
         if result.outcome in COUNTED:
             self._faults_in_a_row = 0
+
+    def correct(self, run: int, mark: Mark) -> None:
+        self.results[run - self.first_run] = marked(self.results[run - self.first_run], mark)
+        self.tally = Tally(self.spec, self._earlier, self.results)
 
     def note_fault(self, reason: str) -> None:
         self._faults_in_a_row += 1
@@ -82,15 +104,24 @@ class Session:
 
     def status(self, run: Run | None, results_from: int | None) -> SessionStatus:
         start = len(self.results) if results_from is None else results_from
+        results = self.results[start : start + RESULTS_PER_REPLY]
         return SessionStatus(
             name=self.spec.name,
             active=self.active,
-            planned=self.planned,
-            counted=self._counted.total(),
+            planned=self.spec.runs * len(self.spec.policies),
+            counted=self.tally.counted,
             run=run.number if run else None,
-            policy=run.policy.name if run else None,
+            policy=(HIDDEN if self.blind else run.policy.name) if run else None,
             chunk_mode=self.mode,
             error=self.error,
             assists=self.assists,
-            results=self.results[start : start + RESULTS_PER_REPLY],
+            results=[result.hidden() for result in results] if self.blind else results,
+            runs=(self.first_run, run.number if run else self.next_run - 1),
+            blind=self.blind,
+            decided=self.tally.decided,
+            stages=self.stages,
+            graded=bool(self.spec.stages),
         )
+
+    def _chance(self, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.spec.seed, self.tally.round, purpose])

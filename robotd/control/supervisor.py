@@ -6,6 +6,7 @@ import numpy as np
 
 from robotd.arm import Pose
 from robotd.arm.geometry import Geometry
+from robotd.arm.leader import Leader
 from robotd.control.chunks import PolicyDriver, choose_mode
 from robotd.control.faults import Fault, Outage
 from robotd.control.judge import Judge
@@ -16,13 +17,17 @@ from robotd.control.sidecar import Sidecar
 from robotd.control.watcher import Sample, Stillness
 from robotd.inference.link import Thinker
 from robotd.motion.driver import Driver, Hold, Note, Senses, Step
+from robotd.motion.human import Human
 from robotd.protocol.frames import Phase
 from robotd.protocol.sessions import Outcome, RunResult
+from robotd.rescue.own import Expert, Skill
 from robotd.rescue.reset import Look, Pickup, Reset
-from robotd.rescue.skill import Rescue
+from robotd.rescue.skill import Fetch
 from robotd.workspace.rig import Rig
 
 CAREFUL_PACE = 0.5  # on an unmeasured arm, and from or to wherever it rests
+PATIENCE_S = 20.0  # with a leader arm that nobody moves
+GRADE_WITHIN_S = 120.0  # the recording runs meanwhile
 
 
 @dataclass(frozen=True)
@@ -54,9 +59,11 @@ class Supervisor:
         thinker: Thinker,
         watcher: Sidecar[Sample, Stillness],
         twin: bool,
+        skill: Skill,
+        leader: Leader | None,
     ) -> None:
         self._geometry, self._rig, self._thinker, self._watcher = geometry, rig, thinker, watcher
-        self._twin = twin
+        self._twin, self._skill, self.leader = twin, skill, leader
         self.phase: Phase = "idle"
         self.driver: Driver = Hold()
         self.message = ""
@@ -66,11 +73,13 @@ class Supervisor:
         self.moved = False  # a session has moved the arm
         self._handovers = 0
         self._waited = True
+        self._t = self._phase_since_t = 0.0
         self._pickup: Pickup | None = None
         self._errand: Driver = Hold()
         self._outage = Outage(0.0)
 
     def step(self, senses: Senses, health: Health) -> Step:
+        self._t = senses.t
         if not senses.holding:
             self._pickup = None
         elif not self._pickup:
@@ -82,18 +91,19 @@ class Supervisor:
         step = self.driver.step(senses)
         self.news += step.notes
         self._waited = step.waiting
+        if self.run and self.phase == "rescue":
+            self.run.tries += sum(kind == "try" for kind, _ in step.notes)
         if step.failure and self.phase == "policy":
             self._thinker.restart(step.failure)
         elif step.failure or step.done:
-            last = self.phase == "reset" and self.session and self.session.complete
-            self.fire("finished" if last else "failed" if step.failure else "done", step.failure)
+            self.fire(self._after_driver(step, senses), step.failure)
         return step
 
     def fire(self, trigger: Trigger, message: str = "") -> None:
         before, after = self.phase, next_phase(self.phase, trigger)
         if after == before:
             return
-        if before in IN_RUN and after != "rescue":
+        if self.run and before in IN_RUN and after not in IN_RUN:
             self._conclude(trigger, message)
         if self.run and after not in (*IN_RUN, "reset"):
             self.run = None
@@ -102,7 +112,7 @@ class Supervisor:
             self.session.scene_is_set = True
         elif self.session and trigger == "fault":
             self.session.note_fault(message)
-        self.phase, self.message = after, message
+        self.phase, self.message, self._phase_since_t = after, message, self._t
         self.driver = self._take_charge()
         self.news.append(("phase", {"from": before, "to": after, "on": trigger, "why": message}))
 
@@ -110,6 +120,22 @@ class Supervisor:
     def needs_resume(self) -> bool:
         """False during a fault that may still pass, after which the arm goes on by itself."""
         return self.phase in LATCHED and (self.phase != "fault" or self._outage.latched)
+
+    def end_turn(self, failed: bool) -> None:
+        """The policy's verdict is in."""
+        assert self.session
+        assert self.run
+        self.note_verdict()
+        spec = self.session.spec
+        if spec.stages and not self.run.marks:
+            self.fire("grade", f"Grade run {self.run.number}: how far did it get?")
+        else:
+            self.fire("lifted" if not failed else "handover" if spec.rescue else "failed")
+
+    def note_verdict(self) -> None:
+        """What the run's result is, should the daemon die now."""
+        assert self.run
+        self.news.append(("verdict", self.run.result("aborted", self._twin).model_dump()))
 
     def send_on(self, errand: Driver) -> None:
         self._errand = errand
@@ -147,7 +173,8 @@ class Supervisor:
             self._handle_fault(t, Fault(trouble))
 
     def _advance(self, session: Session, senses: Senses, health: Health) -> None:
-        if session.complete and self.phase not in (*IN_RUN, "reset"):
+        run = self.run
+        if session.complete and self.phase not in (*IN_RUN, "reset", "arranging"):
             self.fire("cancel")
             session.active = False
             self._thinker.unload()
@@ -162,17 +189,32 @@ class Supervisor:
         elif self.phase == "cooling" and not health.hot:
             self.fire("cleared")
         elif self.phase == "looking" and not (session.spec.rescue or session.scene_is_set):
-            self.fire("failed", "Set the scene up for the next run.")
+            self.fire("failed", session.scene_request())
         elif self.phase == "looking" and not self._rig:
             self.fire("done")
-        elif self.phase == "rescue" and self.run and self.run.judge_rescue(senses):
-            self.fire("lifted")
-        elif self.phase == "policy" and self.run and self.run.judge_policy(senses, self._waited):
-            self.news.append(
-                ("verdict", self.run.result("aborted", self._twin, 0, "").model_dump())
-            )
-            failed: Trigger = "handover" if session.spec.rescue else "failed"
-            self.fire("lifted" if self.run.outcome == "success" else failed)
+        elif run and self.phase == "policy" and run.judge_policy(senses, self._waited):
+            self.end_turn(failed=run.outcome != "success")
+        elif run and self.phase in ("rescue", "human"):
+            if run.judge_helper(senses, "human" if self.phase == "human" else "expert"):
+                self.fire("lifted")
+        elif self.phase == "grading" and senses.t - self._phase_since_t > GRADE_WITHIN_S:
+            self.fire("stop", "Nobody graded the run. `robotd mark` still can.")
+
+    def _after_driver(self, step: Step, senses: Senses) -> Trigger:
+        session, run, rig = self.session, self.run, self._rig
+        if self.phase == "reset" and session and session.complete:
+            return "finished"
+        if self.phase == "rescue" and run and not (run.corrected or run.policy.expert):
+            return "takeover" if self.leader and self.leader.pose() is not None else "failed"
+        if self.phase == "human" and session and session.spec.stages:
+            return "grade"
+        if step.failure:
+            return "failed"
+        if self.phase == "looking" and session and rig:
+            if session.fetches(senses.tube, rig.area):
+                return "astray"
+            return "handover" if session.next_policy().expert else "done"
+        return "done"
 
     def _handle_fault(self, t: float, fault: Fault | None) -> None:
         if fault and self.phase not in LATCHED:
@@ -192,27 +234,39 @@ class Supervisor:
         assert self.run
         cut: Outcome = "fault" if trigger == "fault" else "aborted"
         ran_its_course = trigger in ("lifted", "failed")
-        tries = self.driver.tries if isinstance(self.driver, Rescue) else 0
-        result = self.run.result(None if ran_its_course else cut, self._twin, tries, reason)
+        result = self.run.result(None if ran_its_course else cut, self._twin, reason)
         self.session.add(result)
         self.news.append(result)
         self.session.scene_is_set = self._twin or not self.session.spec.attended
+
+    def _begin_run(self, session: Session) -> Run:
+        judge = Judge(self._geometry, self._rig.tube if self._rig else None)
+        number, policy, round_ = session.next_run, session.next_policy(), session.tally.round + 1
+        self.run = Run(number, policy, session.spec, judge, self._watcher, round_)
+        self.news.append(RunStarted(session, self.run))
+        return self.run
 
     def _take_charge(self) -> Driver:
         session, rig, geometry = self.session, self._rig, self._geometry
         match self.phase:
             case "policy" if session and session.mode:
+                run = self._begin_run(session)
                 self._handovers += 1
-                policy, number = session.next_policy(), session.next_run
-                timeout_s, info = session.spec.timeout_s, session.policies[policy.name]
-                judge = Judge(geometry, rig.tube if rig else None)
-                self.run = Run(number, self._handovers, policy, timeout_s, judge, self._watcher)
-                self.news.append(RunStarted(session, self.run))
+                name, info = run.policy.name, session.policies[run.policy.name]
                 return PolicyDriver(
-                    self._thinker, policy.name, info, session.mode, self._handovers, number
+                    self._thinker, name, info, session.mode, self._handovers, run.number
                 )
-            case "rescue" if rig:
-                return Rescue(geometry, rig)
+            case "rescue" if rig and session:
+                self.run = self.run or self._begin_run(session)
+                return Expert(self._skill, geometry, rig)
+            case "human" if self.leader:
+                self.moved = True
+                if self.run:
+                    self.run.corrected = True
+                    self.note_verdict()
+                return Human(self.leader.pose, PATIENCE_S if self.run else None)
+            case "arranging" if rig:
+                return Fetch(geometry, rig)
             case "reset" if session:
                 self.moved = True
                 spot = session.next_spot(rig.area) if rig else None

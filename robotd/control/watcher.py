@@ -15,7 +15,7 @@ FRAMES, OUTLIERS = 8, 2
 
 @dataclass(frozen=True)
 class Sample:
-    handover: int
+    run: object  # whose it is
     driving_s: float  # this clock stands still while the policy waits for inference
     state: Pose
     settings: WatcherSettings
@@ -23,26 +23,26 @@ class Sample:
 
 @dataclass(frozen=True)
 class Stillness:
-    handover: int
+    run: object
     still_s: float
     stalled: bool
 
 
 class Watcher:
     def __init__(self) -> None:
-        self._handover: int | None = None
+        self._run: object = None
         self._raw: deque[Sample] = deque(maxlen=FRAMES)
         self._times: deque[float] = deque()
         self._positions: deque[Pose] = deque()
 
     def observe(self, sample: Sample) -> Stillness:
-        if sample.handover != self._handover:
-            self._handover = sample.handover
+        if sample.run != self._run:
+            self._run = sample.run
             for history in (self._raw, self._times, self._positions):
                 history.clear()
         self._raw.append(sample)
         if len(self._raw) < FRAMES:
-            return Stillness(sample.handover, 0.0, False)
+            return Stillness(sample.run, 0.0, False)
         ordered = np.sort([each.state for each in self._raw], axis=0)
         self._positions.append(ordered[OUTLIERS:-OUTLIERS].mean(axis=0))
         self._times.append(self._raw[OUTLIERS + 1].driving_s)  # earlier ones may be moving
@@ -53,4 +53,4 @@ class Watcher:
             self._positions.popleft()
             self._times.popleft()
         still_s = sample.driving_s - self._times[0]
-        return Stillness(sample.handover, still_s, still_s >= sample.settings.stall_after_s - 1e-6)
+        return Stillness(sample.run, still_s, still_s >= sample.settings.stall_after_s - 1e-6)

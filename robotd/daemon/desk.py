@@ -1,11 +1,13 @@
 """Carries out commands between ticks, and reports the daemon's status."""
 
+import time
 from collections import deque
 from itertools import pairwise
 
 import numpy as np
 from pydantic import ValidationError
 
+from robotd.control import operator
 from robotd.control.controller import Controller
 from robotd.control.machine import LATCHED
 from robotd.daemon.outlet import Outlet
@@ -13,8 +15,9 @@ from robotd.daemon.station import Station
 from robotd.errors import RobotdError
 from robotd.protocol import TICK_HZ
 from robotd.protocol.checked import explain
-from robotd.protocol.commands import Command, LoopStatus, Reply, Status
-from robotd.protocol.sessions import Progress, SessionSpec
+from robotd.protocol.commands import Command, LeaderStatus, LoopStatus, Reply, Status
+from robotd.protocol.endpoints import Endpoints
+from robotd.protocol.sessions import Mark, Progress, SessionSpec
 from robotd.workspace.config import Workspace
 
 
@@ -26,6 +29,9 @@ class Desk:
         self._controller, self._supervisor = controller, controller.supervisor
         self.tick_times: deque[float] = deque(maxlen=TICK_HZ + 1)
         self.reserved = False  # for calibration, which gives the errands itself
+        endpoints = Endpoints.of(workspace.root)
+        self._addresses = {name: endpoints.address(name) for name in ("commands", "stream")}
+        self._table = station.rig.for_drawing() if station.rig else None
 
     def answer(self, body: bytes) -> bytes:
         try:
@@ -56,8 +62,22 @@ class Desk:
                 self._go(park=command.op == "park")
             case "eval" if command.session:
                 self._start(command.session, command.progress)
-            case "eval":
-                raise RobotdError("eval needs a session.")
+            case "takeover":
+                if self.reserved:
+                    raise RobotdError("The arm is being calibrated.")
+                operator.take_over(self._supervisor, self._controller.arm)
+            case "handback":
+                operator.hand_back(self._supervisor)
+            case "mark" if command.mark:
+                self._mark(command.run, command.mark.model_copy(update={"at": time.time()}))
+            case "eval" | "mark":
+                raise RobotdError("eval needs a session, and mark a mark.")
+
+    def _mark(self, run: int | None, mark: Mark) -> None:
+        finished, session = operator.mark(self._supervisor, run, mark), self._supervisor.session
+        if finished and session:
+            stored = session.results[finished - session.first_run].marks[-1]
+            self._outlet.mark(session.spec.name, finished, stored)
 
     def _resume(self) -> None:
         if self._supervisor.phase not in LATCHED:
@@ -84,6 +104,8 @@ class Desk:
                 "Rescues need the table calibration. Run `robotd calibrate`, "
                 "or evaluate with --no-rescue."
             )
+        for policy in spec.policies:
+            policy.applied(self._controller.settings)  # or refuses them
         if problem := self._outlet.problem():
             raise RobotdError(problem)
         if self._outlet.recorder.unsaved:
@@ -125,4 +147,14 @@ class Desk:
             ),
             settings=controller.settings,
             session=session.status(run, results_from) if session else None,
+            leader=self._leader_status(),
+            table=self._table,
+            addresses=self._addresses,
         )
+
+    def _leader_status(self) -> LeaderStatus | None:
+        if not (leader := self._supervisor.leader):
+            return None
+        if (hand := leader.pose()) is None:
+            return LeaderStatus(problem=leader.problem or "The leader arm is silent.", gap=[])
+        return LeaderStatus(problem="", gap=(hand - self._controller.arm.limiter.goal).tolist())

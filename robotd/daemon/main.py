@@ -20,6 +20,7 @@ from robotd.daemon.outlet import Outlet
 from robotd.daemon.station import LiveStation, Station
 from robotd.errors import REFUSED, RobotdError
 from robotd.recording.link import BACKLOG_LIMIT
+from robotd.rescue.own import Skill
 from robotd.rescue.reset import ARRIVED_WITHIN_DEG
 from robotd.workspace.config import Workspace
 
@@ -113,7 +114,8 @@ class Daemon:
         active = supervisor.session and supervisor.session.active
         if active and supervisor.session and supervisor.session.complete:
             return False
-        return supervisor.phase == "stopped" or (supervisor.phase == "idle" and not active)
+        waits = supervisor.phase in ("stopped", "grading")
+        return waits or (supervisor.phase == "idle" and not active)
 
     def _stand_in_for_operator(self) -> None:
         supervisor, put_back = self.controller.supervisor, self._station.put_tube_back
@@ -130,6 +132,7 @@ class Daemon:
 
 def serve(root: Path, twin_seed: int | None, lockstep: bool = False, child: bool = False) -> str:
     workspace = Workspace(root)
+    skill = Skill.of(workspace)
     with ExitStack() as stack:
         access = Access(workspace, stack)
         station: Station
@@ -140,6 +143,7 @@ def serve(root: Path, twin_seed: int | None, lockstep: bool = False, child: bool
             station = LockstepStation.calibrated(Variation.draw(twin_seed or 0), stack)
         else:
             station = LiveStation.calibrated(workspace, twin_seed, stack)
+        station.skill = skill
         daemon = Daemon(workspace, access, station, stack)
         if child:
             children.when_dismissed(daemon.dismiss)

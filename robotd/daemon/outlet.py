@@ -8,7 +8,9 @@ import zmq
 from robotd.daemon.access import Access
 from robotd.protocol import TICK_HZ
 from robotd.protocol.frames import Event, Frame, RunHeader
+from robotd.protocol.sessions import Mark, RunResult
 from robotd.protocol.sockets import open_socket
+from robotd.recording import run_file
 from robotd.recording.link import RecorderLink
 from robotd.vision.pictures import Picture
 from robotd.workspace.config import Workspace
@@ -23,6 +25,7 @@ class Outlet:
             workspace.config.recording.keep_free_mb,
         )
         self._run: Path | None = None
+        self._blind = False
         self._stream = open_socket(zmq.PUB)
         self._stream.sndhwm = 2 * TICK_HZ  # then a slow reader loses frames
         self._stream.rcvhwm, self._stream.maxmsgsize = 8, 1024  # subscriptions, and handshakes
@@ -30,14 +33,24 @@ class Outlet:
         self.recorder = RecorderLink(access.endpoints.address("recorder"), self._sessions)
 
     def begin(self, header: RunHeader) -> None:
-        self._run = self._sessions / header.session.name / f"run-{header.run:03}.mcap"
+        self._run = run_file(self._sessions / header.session.name, header.run)
+        self._blind = header.session.blind
         self.recorder.send(self._run, "/run", header.model_dump_json().encode())
 
     def frame(self, frame: Frame, pictures: Sequence[Picture]) -> None:
-        self._send("frame", frame.model_dump_json().encode(), [each.jpeg for each in pictures])
+        data = frame.model_dump_json().encode()
+        self._send("frame", data, data, [each.jpeg for each in pictures])
 
     def event(self, event: Event) -> None:
-        self._send("event", event.model_dump_json().encode(), [])
+        public = event
+        if self._blind and event.kind in ("verdict", "result"):
+            result = RunResult.model_validate(event.data).hidden()
+            public = event.model_copy(update={"data": result.model_dump()})
+        self._send("event", event.model_dump_json().encode(), public.model_dump_json().encode(), [])
+
+    def mark(self, session: str, run: int, mark: Mark) -> None:
+        path = run_file(self._sessions / session, run)
+        self.recorder.send(path, "mark", mark.model_dump_json().encode())
 
     def end(self) -> None:
         if self._run:
@@ -58,7 +71,7 @@ class Outlet:
         self.recorder.close()
         self._stream.close()
 
-    def _send(self, topic: str, data: bytes, jpegs: list[bytes]) -> None:
-        self._stream.send_multipart([topic.encode(), data, *jpegs], copy=False)
+    def _send(self, topic: str, data: bytes, public: bytes, jpegs: list[bytes]) -> None:
+        self._stream.send_multipart([topic.encode(), public, *jpegs], copy=False)
         if self._run:
             self.recorder.send(self._run, f"/{topic}", data, jpegs)

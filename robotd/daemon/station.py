@@ -14,6 +14,7 @@ import numpy as np
 from robotd import children, priority
 from robotd.arm.bus import ServoBus
 from robotd.arm.geometry import Geometry, Mounting
+from robotd.arm.leader import Leader
 from robotd.arm.port import SerialLine
 from robotd.control.arm_link import ArmLink
 from robotd.control.controller import Controller
@@ -29,10 +30,11 @@ from robotd.protocol import TICK_HZ, TICK_S
 from robotd.protocol.endpoints import Endpoints
 from robotd.protocol.sessions import Progress, SessionSpec
 from robotd.protocol.settings import Settings
+from robotd.rescue.own import Skill
 from robotd.vision.eyes import Eyes
 from robotd.vision.pictures import Camera
 from robotd.workspace.config import Config, Workspace
-from robotd.workspace.hardware import open_cameras, read_calibration, read_rig
+from robotd.workspace.hardware import open_cameras, open_leader, read_calibration, read_rig
 from robotd.workspace.rig import Rig
 
 WAKE_EARLY_S = 0.002  # socket waits are coarse, so the last stretch is slept
@@ -49,6 +51,8 @@ class Station(ABC):
     thinker: Thinker
     sidecar: type[Sidecar]  # type: ignore[type-arg]
     lockstep: bool
+    leader: Leader | None = None
+    skill = Skill()
     put_tube_back: Callable[[], None] | None = None  # only a twin can stand in for the operator
 
     @abstractmethod
@@ -67,8 +71,8 @@ class Station(ABC):
         if rig:
             eyes = self.sidecar(Eyes(rig.camera, rig.tube, geometry).see, backlog=1)
         watcher = self.sidecar(Watcher().observe, backlog=TICK_HZ)
-        supervisor = Supervisor(geometry, rig, self.thinker, watcher, twin)
-        journal = Journal(sink, calibration, rig, twin, self.lockstep)
+        supervisor = Supervisor(geometry, rig, self.thinker, watcher, twin, self.skill, self.leader)
+        journal = Journal(sink, calibration, rig, twin, self.lockstep, self.skill.label)
         return Controller(
             ArmLink(self.bus, geometry, self.until_write),
             self.cameras,
@@ -120,7 +124,7 @@ class LiveStation(Station):
             workspace, twin = _start_twin(workspace, twin_seed, stack)
         rig = read_rig(workspace)
         station = cls(workspace, stack)
-        station.rig = rig
+        station.rig, station.leader = rig, open_leader(workspace, stack)
         if twin:
             station.put_tube_back = lambda: twin.send_signal(signal.SIGUSR1)
         return station
@@ -153,4 +157,6 @@ def _start_twin(
     assert twin.stdout
     if not (line := twin.stdout.readline().decode()).startswith("{"):
         raise RobotdError(line.strip() or "The twin did not start; see the error above.")
-    return Workspace(workspace.root, Config.model_validate_json(line)), twin
+    # A real leader arm can drive the twin, for practice.
+    config = Config.model_validate_json(line).model_copy(update={"leader": workspace.config.leader})
+    return Workspace(workspace.root, config), twin

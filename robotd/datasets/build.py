@@ -10,7 +10,7 @@ import numpy as np
 from robotd.arm.calibration import Calibration
 from robotd.datasets.check import missing_videos, require_none, table_problems
 from robotd.datasets.crew import Progress, share_out, silent
-from robotd.datasets.curation import TYPES, Grade, copies
+from robotd.datasets.curation import Grade, copies, episode_type
 from robotd.datasets.dataset import Dataset
 from robotd.datasets.layout import EXTRA, Layout, base_layout, fresh_layout, short
 from robotd.datasets.manifest import Lineage, Manifest, Source, tabulate, train_command
@@ -67,7 +67,7 @@ class Draft:
             self.tasks.append(task)
         tasks = np.full(len(made.columns["driver"]), self.tasks.index(task))
         piece = Piece(made.columns | {"task_index": tasks}, made.clips)
-        kind = run.result.outcome if options.whole else TYPES[str(run.result.finished_by)]
+        kind = run.result.outcome if options.whole else episode_type(run.result)
         for repeat in range(times):
             self.add(piece, type=kind, path=run.path, ranges=made.ranges, repeat=repeat)
 

@@ -17,6 +17,11 @@ TYPES = {"expert": "rescue", "human": "correction", "policy": "success"}  # by w
 HOVER_KEPT_TICKS = TICK_HZ
 
 
+def episode_type(result: RunResult) -> str:
+    alone = (result.outcome, result.finished_by) == ("success", "expert")
+    return "demonstration" if alone else TYPES[str(result.finished_by)]
+
+
 def unfit(result: RunResult) -> str | None:
     """Why a run teaches nothing, if so."""
     if result.finished_by and result.outcome != "fault":

@@ -22,6 +22,7 @@ from robotd.protocol import JOINTS, TICK_HZ
 from robotd.protocol.frames import RunHeader
 from robotd.protocol.sessions import RunResult
 from robotd.recording import DAMAGED, UNFINISHED
+from robotd.recording.folders import run_files
 from robotd.recording.playback import Recording, read_pictures
 from robotd.recording.reader import read_header, read_result
 
@@ -52,7 +53,7 @@ def gather(sessions: list[Path], known: set[str], whole: bool) -> tuple[list[Can
     for folder in {folder.resolve(): folder for folder in sessions}.values():
         for suffix, why in ((UNFINISHED, "not finished"), (DAMAGED, "damaged")):
             left_out += [f"{path}: {why}." for path in sorted(folder.glob(f"run-*{suffix}"))]
-        for path in sorted(folder.glob("run-*.mcap"), key=lambda path: (len(path.name), path)):
+        for path in run_files(folder):
             try:
                 header, result = read_header(path), read_result(path)
                 if (run_id := _identity(path, header)) in known:

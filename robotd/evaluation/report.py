@@ -1,92 +1,138 @@
 """A session's results, for each policy and each run."""
 
 from collections import Counter
-from math import sqrt
 from pathlib import Path
-from statistics import NormalDist, median
+from statistics import median
 
 from pydantic import BaseModel
 
-from robotd.errors import RobotdError
-from robotd.protocol.sessions import COUNTED, Outcome, RunResult
-from robotd.recording import DAMAGED, UNFINISHED
-from robotd.recording.reader import read_result
-from robotd.recording.recovery import recover
+from robotd.evaluation.compare import Comparison, Side, compare
+from robotd.evaluation.results import Results, counted
+from robotd.protocol.sessions import HIDDEN, Outcome, RunResult
+from robotd.recording.reader import Digest, Overview
+from robotd.stats.rates import Interval, wilson
+
+
+class Row(Digest, RunResult):
+    """One run."""
+
+
+class Rate(BaseModel):
+    count: int
+    of: int
+    interval: Interval  # Wilson, 95 %
+
+    @classmethod
+    def among(cls, happened: list[bool]) -> "Rate":
+        count, of = sum(happened), len(happened)
+        return cls(count=count, of=of, interval=wilson(count, of))
 
 
 class Summary(BaseModel):
     policy: str
     scripted: bool
+    expert: bool  # it drove alone
+    settings: dict[str, float]  # that were its own
     runs: int  # that count: no faults, no aborts
     successes: int
-    success_interval: tuple[float, float]  # Wilson, 95 %
+    success_interval: Interval
     rescues_tried: int
     rescued: int
-    median_rescue_s: float | None
+    rescue_interval: Interval
+    by_human: int  # of the rescued
+    median_rescue_s: float | None  # the expert's
     outcomes: dict[Outcome, int]
+    stages: dict[str, Rate]
+    median_success_s: float | None
+    median_hover_s: float | None
+    stalls_without_close: int
+    marked: int
+
+
+class LoopHealth(BaseModel):
+    frames: int
+    rate_hz: float
+    worst_p99_ms: float  # of any run
+    worst_interval_ms: float
+    flagged: dict[str, int]
 
 
 class Report(BaseModel):
     session: str
     folder: Path
     twin: bool
+    blind: bool  # it is still running, and every policy is called "hidden"
     policies: list[Summary]
-    runs: list[RunResult]
+    comparison: Comparison | None  # of exactly two
+    loop: LoopHealth
+    runs: list[Row]
     left_out: list[str]
 
 
-def wilson(successes: int, runs: int) -> tuple[float, float]:
-    z = NormalDist().inv_cdf(0.975)
-    middle = (successes + z**2 / 2) / (runs + z**2)
-    half = z * sqrt(successes * (runs - successes) / max(runs, 1) + z**2 / 4) / (runs + z**2)
-    return round(max(0.0, middle - half), 4), round(min(1.0, middle + half), 4)
-
-
-def find_session(sessions: Path, given: str) -> Path:
-    """By its name in sessions/, or by its path. A run that a dead daemon left open is closed."""
-    for folder in (sessions / given, Path(given)):
-        if any(folder.glob("run-*")):
-            recover(folder)
-            return folder
-    names = sorted({path.parent.name for path in sessions.glob("*/run-*")})
-    raise RobotdError(f"There is no session {given}. Sessions here: {', '.join(names) or 'none'}.")
-
-
-def build_report(folder: Path) -> Report:
-    runs, left_out = [], []
-    for path in folder.glob("run-*.mcap"):
-        try:
-            runs.append(read_result(path))
-        except RobotdError as error:
-            left_out.append(str(error))
-    for path in folder.glob(f"run-*{UNFINISHED}"):
-        left_out.append(f"{path} is still being written.")
-    for path in folder.glob(f"run-*{DAMAGED}"):
-        left_out.append(f"{path} could be recovered only in part; the original is kept.")
-    runs.sort(key=lambda run: run.run)
-    names = sorted({run.policy for run in runs})
+def build_report(results: Results) -> Report:
+    groups = results.by_policy()
+    sides = [Side.of(name, runs, results) for name, runs in groups.items()]
+    comparable = len(sides) == 2 and all(side.count[1] for side in sides)
     return Report(
-        session=folder.name,
-        folder=folder,
-        twin=any(run.twin for run in runs),
-        policies=[_summary([run for run in runs if run.policy == name]) for name in names],
-        runs=runs,
-        left_out=sorted(left_out),
+        session=results.folder.name,
+        folder=results.folder,
+        twin=any(run.result.twin for run in results.runs),
+        blind=results.blind,
+        policies=[summarise(runs) for runs in groups.values()],
+        comparison=compare(*sides) if comparable else None,
+        loop=_health([run.digest for run in results.runs]),
+        runs=[Row(**dict(run.result), **dict(run.digest)) for run in results.runs],
+        left_out=results.left_out,
     )
 
 
-def _summary(runs: list[RunResult]) -> Summary:
-    counted = [run for run in runs if run.outcome in COUNTED]
-    successes = sum(run.outcome == "success" for run in counted)
-    rescue_times = [run.rescue_s for run in counted if run.rescue_s is not None]
+def summarise(overviews: list[Overview]) -> Summary:
+    first, policy = overviews[0].result, overviews[0].header.policy
+    runs = [run.result for run in counted(overviews)]
+    unaided = Rate.among([run.outcome == "success" for run in runs])
+    helped = [run for run in runs if _was_helped(run, policy.expert)]
+    rescued = Rate.among([run.finished_by is not None for run in helped])
+    staged = [run.stages for run in runs if run.stages]
+    names = dict.fromkeys(name for stages in staged for name in stages)
     return Summary(
-        policy=runs[0].policy,
-        scripted=runs[0].scripted,
-        runs=len(counted),
-        successes=successes,
-        success_interval=wilson(successes, len(counted)),
-        rescues_tried=sum(bool(run.tries or run.reason) and not run.interrupted for run in counted),
-        rescued=len(rescue_times),
-        median_rescue_s=round(median(rescue_times), 2) if rescue_times else None,
-        outcomes=Counter(run.outcome for run in runs),
+        policy=first.policy,
+        scripted=first.scripted,
+        expert=policy.expert and first.policy != HIDDEN,
+        settings={} if first.policy == HIDDEN else policy.settings,
+        runs=unaided.of,
+        successes=unaided.count,
+        success_interval=unaided.interval,
+        rescues_tried=rescued.of,
+        rescued=rescued.count,
+        rescue_interval=rescued.interval,
+        by_human=sum(run.finished_by == "human" for run in helped),
+        median_rescue_s=_median([run.rescue_s for run in runs if run.finished_by == "expert"]),
+        outcomes=Counter(run.result.outcome for run in overviews),
+        stages={name: Rate.among([each.get(name, False) for each in staged]) for name in names},
+        median_success_s=_median([run.seconds for run in runs if run.finished_by == "policy"]),
+        median_hover_s=_median([run.hover_s for run in runs]),
+        stalls_without_close=sum(run.outcome == "stall" and run.closed is False for run in runs),
+        marked=sum(bool(run.result.marks) for run in overviews),
+    )
+
+
+def _was_helped(run: RunResult, alone: bool) -> bool:
+    tried = run.corrected or (not alone and bool(run.tries or run.reason))
+    return run.outcome != "success" and (bool(run.finished_by) or (tried and not run.interrupted))
+
+
+def _median(values: list[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return round(median(known), 2) if known else None
+
+
+def _health(digests: list[Digest]) -> LoopHealth:
+    intervals = sum(max(each.frames - 1, 0) for each in digests)
+    total_ms = sum(each.mean_interval_ms * max(each.frames - 1, 0) for each in digests)
+    return LoopHealth(
+        frames=sum(each.frames for each in digests),
+        rate_hz=round(1000 * intervals / total_ms, 2) if total_ms else 0.0,
+        worst_p99_ms=max((each.p99_interval_ms for each in digests), default=0.0),
+        worst_interval_ms=max((each.worst_interval_ms for each in digests), default=0.0),
+        flagged=sum((Counter(each.flagged) for each in digests), Counter()),
     )

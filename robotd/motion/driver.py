@@ -1,6 +1,6 @@
 """The one interface through which anything moves the arm."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from robotd.arm import Pose
@@ -27,11 +27,14 @@ class Senses:
     def tube(self) -> TubePose | None:
         return self.sight.tube if self.sight else None
 
+    def copy(self) -> "Senses":
+        return replace(self, state=self.state.copy(), action=self.action.copy())
+
 
 @dataclass(frozen=True)
 class Step:
     goal: Pose
-    waiting: bool = False  # for inference; such ticks count toward no timer
+    waiting: bool = False  # for inference or a person; such ticks count toward no timer
     done: bool = False
     release: bool = False  # the arm lies in its park pose, so torque may go off
     failure: str = ""  # why the driver cannot go on

@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from operator import attrgetter
 
 import numpy as np
+from pydantic_core import to_jsonable_python
 
 from robotd.arm import GRIPPER, Pose
 from robotd.arm.geometry import Geometry
@@ -19,10 +20,15 @@ from robotd.vision.tube import Sight
 type Goals = Iterator[Pose]
 type Attempt = Generator[Pose, None, bool]
 
+DAEMONS_EVENTS = ("phase", "verdict", "result", "settings", "mark")
 CLEAR_HEIGHT_M = 0.06
 RISE_M_S = 0.1
 LEAD = 3.0  # the closing goal stays this near to the jaws, which bounds the force at contact
 CONTACT_TICKS, CONTACT_WITHIN = 4, 0.3  # jaws that move less than this have met something
+
+
+def _listed(value: object) -> object:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else repr(value)
 
 
 class GiveUp(Exception):
@@ -52,7 +58,9 @@ class Script(ABC):
             return Step(senses.action, failure=str(reason), notes=self._notes)
 
     def note(self, kind: str, **data: object) -> None:
-        self._notes.append((kind, data))
+        if kind in DAEMONS_EVENTS:
+            raise ValueError(f"{kind} is one of robotd's own events")
+        self._notes.append((str(kind), to_jsonable_python(data, fallback=_listed)))
 
     def wait(self, seconds: float) -> Goals:
         for _ in range(round(seconds * TICK_HZ)):

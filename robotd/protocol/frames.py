@@ -10,7 +10,7 @@ from robotd.protocol.settings import Settings
 DriverName = Literal["policy", "expert", "human", "system"]
 Phase = Literal[
     "idle", "loading", "reset", "looking", "operator", "policy", "rescue", "cooling", "errand",
-    "parking", "off", "stopped", "fault",
+    "parking", "off", "stopped", "fault", "arranging", "human", "grading",
 ]  # fmt: skip
 
 
@@ -30,6 +30,7 @@ class Frame(BaseModel):
     still_s: float
     tube: tuple[float, float, float] | None  # x and y in metres, heading of the cap in degrees
     cameras: dict[str, float]  # the age of each picture in seconds, in the order of the parts
+    aim: tuple[float, float] | None = None  # where on the tube the expert would grasp, in metres
 
 
 class Event(BaseModel):
@@ -67,3 +68,4 @@ class RunHeader(BaseModel):
     settings: Settings
     calibration: dict[str, Any]
     table: dict[str, Any] | None
+    skill: str | None = None  # a user's own, with a hash of its file

@@ -1,5 +1,7 @@
 """The settings that can change while the daemon runs."""
 
+from collections.abc import Mapping
+
 from pydantic import Field
 
 from robotd.errors import RobotdError
@@ -35,7 +37,7 @@ class Settings(Checked):
             raise self._unknown(key)
         return found
 
-    def changed(self, values: dict[str, str | float]) -> "Settings":
+    def changed(self, values: Mapping[str, str | float]) -> "Settings":
         """These settings with all of `values` applied, or an error and none of them."""
         data = self.model_dump()
         for dotted, value in values.items():

@@ -16,10 +16,9 @@ from robotd.protocol.checked import check
 from robotd.protocol.frames import Event, Frame, RunHeader
 from robotd.protocol.sessions import RunResult
 from robotd.protocol.settings import Settings
+from robotd.recording import CAMERA_TOPIC
 from robotd.recording.reader import opened, read_header, read_result
 from robotd.workspace.rig import Rig
-
-CAMERA_TOPIC = "/camera/"
 
 
 @dataclass(frozen=True)
@@ -47,10 +46,14 @@ class Recording:
     def calibration(self) -> Calibration:
         return check(Calibration, self.header.calibration, f"The calibration in {self.path}")
 
+    @cached_property
+    def rig(self) -> Rig | None:
+        table = self.header.table
+        return check(Rig, table, f"The table calibration in {self.path}") if table else None
+
     def judge(self) -> Judge:
         """A fresh one, for the arm and table of this run."""
-        table = self.header.table
-        rig = check(Rig, table, f"The table calibration in {self.path}") if table else None
+        rig = self.rig
         geometry = Geometry(self.calibration, rig.mounting if rig else None)
         return Judge(geometry, rig.tube if rig else None)
 
@@ -72,13 +75,18 @@ class Recording:
             yield senses, "waiting" in before.flags
 
 
-def read_pictures(path: Path, cameras: Collection[str] | None = None) -> Iterator[dict[str, bytes]]:
-    """For each frame, the JPEGs that it has, by camera."""
+def read_pictures(
+    path: Path, cameras: Collection[str] | None = None, span_s: tuple[float, float] | None = None
+) -> Iterator[dict[str, bytes]]:
+    """For each frame, the JPEGs that it has, by camera. `span_s` counts from the first frame."""
     topics = None if cameras is None else ["/frame", *(CAMERA_TOPIC + name for name in cameras)]
     pictures: dict[str, bytes] = {}
     with opened(path) as reader:
+        start = end = None
+        if span_s and (summary := reader.get_summary()) and summary.statistics:
+            start, end = (summary.statistics.message_start_time + round(s * 1e9) for s in span_s)
         # In the file's order, a frame's pictures come just before it.
-        for _, channel, message in reader.iter_messages(topics, log_time_order=False):
+        for _, channel, message in reader.iter_messages(topics, start, end, log_time_order=False):
             if channel.topic == "/frame":
                 yield pictures
                 pictures = {}

@@ -15,6 +15,8 @@ from pathlib import Path
 import zmq
 
 from robotd import children
+from robotd.protocol.sessions import Mark
+from robotd.recording.marks import store_mark
 from robotd.recording.recovery import finish_open_runs
 from robotd.recording.writer import RunWriter
 
@@ -28,9 +30,11 @@ def record(socket: zmq.Socket[bytes], sessions: Path, dismissed: threading.Event
         if pending:
             received, name, topic, data, *jpegs = socket.recv_multipart()
             path = Path(name.decode())
-            if not writer and not path.exists():
+            if not writer and not path.exists() and topic != b"mark":
                 writer = RunWriter(path)
-            if writer and topic == b"end":
+            if topic == b"mark":
+                store_mark(path, Mark.model_validate_json(data))
+            elif writer and topic == b"end":
                 writer.finish()
                 writer = None
             elif writer and int(received) > writer.last_index:

@@ -20,7 +20,8 @@ from robotd.protocol import TICK_HZ, TICK_S
 from robotd.protocol.checked import resolve
 from robotd.protocol.frames import Event, Frame, RunHeader
 from robotd.protocol.sessions import RunResult
-from robotd.recording import DAMAGED, FORMAT, UNFINISHED
+from robotd.recording import CAMERA_TOPIC, DAMAGED, FORMAT, UNFINISHED
+from robotd.recording.digest import Digester
 from robotd.recording.reader import UNREADABLE
 
 LESS_THAN_A_FRAME_BYTES = 16_000  # only indexes follow the last chunk
@@ -36,7 +37,7 @@ class RunWriter:
         self._part = path.with_name(path.name + UNFINISHED)
         self._channels: dict[str, int] = {}
         self._header = self._result = ""
-        self._driven = 0
+        self._driven, self._digester = 0, Digester()
         self._wall_minus_t_ns: int | None = None
         path.parent.mkdir(parents=True, exist_ok=True)
         fresh = path.with_name(f".{path.name}.new")
@@ -65,7 +66,7 @@ class RunWriter:
         for (name, age_s), jpeg in zip(content.get("cameras", {}).items(), jpegs, strict=True):
             image = CompressedImage(frame_id=name, format="jpeg", data=jpeg)
             image.timestamp.FromNanoseconds(now_ns - round(age_s * 1e9))
-            self._add(f"/camera/{name}", index, now_ns, image.SerializeToString())
+            self._add(CAMERA_TOPIC + name, index, now_ns, image.SerializeToString())
         self._add(topic, index, now_ns, data)
 
     def flush(self) -> None:
@@ -77,9 +78,11 @@ class RunWriter:
         if self._header:
             known = RunResult.model_validate_json(self._result) if self._result else self._cut_off()
             result = known.model_copy(update={"recovered": recovered}).model_dump_json()
-            self._mcap.add_metadata(
-                "robotd", {"format": FORMAT, "run": self._header, "result": result}
-            )
+            for name, jpeg in self._digester.pictures().items():
+                self._mcap.add_attachment(0, 0, f"{name}.jpg", "image/jpeg", jpeg)
+            summary = {"format": FORMAT, "run": self._header, "result": result}
+            digest = self._digester.digest().model_dump_json()
+            self._mcap.add_metadata("robotd", summary | {"digest": digest})
         self._mcap.finish()
         self._file.flush()
         os.fsync(self._file.fileno())
@@ -100,6 +103,7 @@ class RunWriter:
                 read_bytes = file.tell()
                 if channel.topic == "/frame" and message.sequence % TICK_HZ == 0:
                     self._mcap.flush()
+            return True  # it lacked only its new name
         return self._part.stat().st_size - read_bytes < LESS_THAN_A_FRAME_BYTES
 
     def _add(self, topic: str, index: int, time_ns: int, data: bytes) -> None:
@@ -107,8 +111,9 @@ class RunWriter:
             self._channels[topic] = self._register(topic)
         self._mcap.add_message(self._channels[topic], time_ns, data, time_ns, index)
         self.last_index = index
+        content = json.loads(data) if topic in TOPICS else {}
+        self._digester.take(topic, time_ns, data, content)
         if topic in TOPICS:
-            content = json.loads(data)
             self._wall_minus_t_ns = time_ns - round(content["t"] * 1e9)
             if topic == "/run":
                 self._header = data.decode()

@@ -9,7 +9,6 @@ from robotd.control.run import Run
 from robotd.control.sidecar import Sidecar
 from robotd.control.watcher import Watcher
 from robotd.errors import RobotdError
-from robotd.evaluation.report import find_session
 from robotd.protocol.checked import check
 from robotd.protocol.sessions import Outcome, RunResult, SessionSpec
 from robotd.protocol.settings import WatcherSettings
@@ -58,21 +57,6 @@ class Timer:
     limit_s: float
 
 
-def find_run(sessions: Path, given: str) -> Path:
-    """By its file, or as SESSION/NUMBER."""
-    for path in (Path(given), sessions / given):
-        if path.is_file():
-            return path
-    session, _, name = given.rpartition("/")
-    number = name.removeprefix("run-").removesuffix(".mcap")
-    if not (session and number.isdecimal()):
-        raise RobotdError(f"There is no run {given}. Name its file, or write it as SESSION/NUMBER.")
-    folder = find_session(sessions, session)
-    if not (path := folder / f"run-{int(number):03d}.mcap").is_file():
-        raise RobotdError(f"{folder} has no run {number}. `robotd report` lists its runs.")
-    return path
-
-
 def rejudge(
     recording: Recording, changes: dict[str, str | float], timeout_s: float | None
 ) -> tuple[Replayed, list[Timer]]:
@@ -87,21 +71,21 @@ def rejudge(
     if timeout_s is not None:
         session = check(SessionSpec, session.model_dump() | {"timeout_s": timeout_s}, "--timeout")
     watcher = Sidecar(Watcher().observe, backlog=1)
-    run = Run(header.run, 1, header.policy, session.timeout_s, recording.judge(), watcher)
+    run = Run(header.run, header.policy, session, recording.judge(), watcher)
 
     timers, result, frame = [Timer(0.0, settings.watcher.stall_after_s)], None, None
     for senses, waited in recording.policy_turn():
         now = senses.settings.changed(changes)
         # It goes on after a verdict, so that the timer shows how long the arm stayed still.
         if run.judge_policy(replace(senses, settings=now), waited) and not result:
-            result, frame, settings = run.result(None, header.twin, 0, ""), len(timers), now
+            result, frame, settings = run.result(run.outcome, header.twin), len(timers), now
         timers.append(Timer(run.still_s, now.watcher.stall_after_s))
 
     used = {"watcher": settings.watcher, "timeout_s": session.timeout_s}
     if result:
         replayed = Verdict.of(result, **used)
     else:
-        replayed = Verdict.of(run.result("aborted", header.twin, 0, ""), outcome=None, **used)
+        replayed = Verdict.of(run.result("aborted", header.twin), outcome=None, **used)
     recorded = Verdict.of(
         recording.result, watcher=header.settings.watcher, timeout_s=header.session.timeout_s
     )

@@ -85,7 +85,7 @@ class Reset(Script):
         ]
         poses = path(geometry, follower.start, vias, self._pace)
         for pose in [*poses, *[target] * round(SETTLE_S * TICK_HZ)]:
-            yield follower.goal(pose, self.now.state)
+            yield with_gripper(follower.goal(pose, self.now.state), self.now.action[GRIPPER])
         self.let_go_at = self.now.state if self.now.holding else None
         gap_m = min(geometry.gap_m(self.now.state[GRIPPER]) + LET_GO_M, 0.1)
         gripper = max(geometry.gripper_for(gap_m), self.now.state[GRIPPER])

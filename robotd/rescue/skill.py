@@ -4,7 +4,7 @@ from itertools import chain, repeat
 
 import numpy as np
 
-from robotd.arm import GRIPPER
+from robotd.arm import GRIPPER, Pose
 from robotd.arm.geometry import Geometry
 from robotd.motion.follower import Follower
 from robotd.motion.paths import Via, path, raised, with_gripper
@@ -21,11 +21,13 @@ LOOK_S = 2.0
 
 
 class Rescue(Script):
+    """Users' skills derive from this, so its public names are in docs/skills.md."""
+
     name: DriverName = "expert"
 
     def __init__(self, geometry: Geometry, rig: Rig) -> None:
         super().__init__(geometry)
-        self._rig = rig
+        self.rig = rig
         self._contact = 0.0
         self.tries = 0
 
@@ -33,43 +35,55 @@ class Rescue(Script):
         while self.tries < self.now.settings.grip.tries:
             keep_grip = self.now.holding and not self.tries
             if self.tries or not (keep_grip or self.now.tube):
-                yield from self._look_again()
-            self.tries += 1
-            self.note("try", number=self.tries)
-            self._contact = self.now.state[GRIPPER]
-            if keep_grip or (yield from self._grasp()):
-                yield from self._lift()
+                yield from self.look_again()
+            self.begin_try()
+            if keep_grip or (yield from self.grasp(self.now.settings.grip.aim)):
+                yield from self.lift()
             self.note("miss", number=self.tries)
         raise GiveUp(f"The expert missed the tube on each of {self.tries} tries.")
 
-    def _look_again(self) -> Goals:
+    def begin_try(self) -> None:
+        self.tries += 1
+        self.note("try", number=self.tries)
+        self._contact = self.now.state[GRIPPER]
+
+    def look_again(self) -> Goals:
         """The tube is not where it was thought to be, and the arm hides the place."""
         if self.now.holding:
             raise GiveUp("The jaws are blocked, but the tube did not come up.")
-        home = np.array(self._rig.home)
+        home = np.array(self.rig.home)
         yield from self.move_jaws(max(self.now.action[GRIPPER], home[GRIPPER]))
         yield from self.travel(home)
         yield from self.look(LOOK_S)
 
-    def _grasp(self) -> Attempt:
+    def grasp(self, aim: float) -> Attempt:
         """Reach around the tube and close. True if the jaws met it."""
         assert self.now.tube
-        look, follower = self._rig.tube, Follower(self.now)
-        tube, along_m = self.now.tube, self.now.settings.grip.aim * look.length_m
+        look, follower = self.rig.tube, Follower(self.now)
+        tube, along_m = self.now.tube, aim * look.length_m
         grasp = Grasp(self.geometry, look, tube, along_m, follower.start)
         poses = path(self.geometry, follower.start, grasp.approach(follower.start))
         for pose in poses[:-CLOSE_BEFORE_END_TICKS]:
             yield follower.goal(pose, self.now.state)
 
         self.note("closing", aim_m=tube.point(along_m).tolist())
-        missed = max(self.geometry.gripper_for(grasp.width_m / 2), self.geometry.gripper_closed + 2)
-        last = chain(poses[-CLOSE_BEFORE_END_TICKS:], repeat(poses[-1], 10 * TICK_HZ))
-        if met := (yield from self.close_jaws(last, missed, follower)):
+        last = poses[-CLOSE_BEFORE_END_TICKS:]
+        return (yield from self._close(list(last), grasp.width_m, follower))
+
+    def close(self) -> Attempt:
+        """Close the jaws where they are. True if they met the tube."""
+        follower = Follower(self.now)
+        return (yield from self._close([follower.start], self.rig.tube.diameter_m, follower))
+
+    def _close(self, poses: list[Pose], width_m: float, follower: Follower) -> Attempt:
+        missed = max(self.geometry.gripper_for(width_m / 2), self.geometry.gripper_closed + 2)
+        along = chain(poses, repeat(poses[-1], 10 * TICK_HZ))
+        if met := (yield from self.close_jaws(along, missed, follower)):
             self._contact = self.now.state[GRIPPER]
             self.note("contact", gripper=self._contact)
         return met
 
-    def _lift(self) -> Goals:
+    def lift(self, hold_s: float = HOLD_S) -> Goals:
         """Squeeze, lift and hold. Returns if the tube is lost, or is held but not judged lifted."""
         start, grip = self.now.action, self.now.settings.grip
         height_m = TIP_HEIGHT_M + grip.lift_height_m
@@ -77,10 +91,21 @@ class Rescue(Script):
         height_m += self.geometry.height_m(start) - self.geometry.height_m(self.now.state)
         vias = raised(self.geometry, start, height_m, LIFT_M_S) or [Via(start)]
         poses = path(self.geometry, start, vias)
-        for tick, pose in enumerate(chain(poses, repeat(poses[-1], round(HOLD_S * TICK_HZ)))):
+        for tick, pose in enumerate(chain(poses, repeat(poses[-1], round(hold_s * TICK_HZ)))):
             if tick >= len(poses) and not self.now.holding:
                 return
             grip, goal = self.now.settings.grip, self.now.action[GRIPPER]
             most = grip.close_speed * TICK_S
             change = np.clip(self._contact - grip.squeeze - goal, -most, most)
             yield with_gripper(pose, goal + change)
+
+
+class Fetch(Rescue):
+    """Picks up a tube that lies astray, for the reset to lay it out."""
+
+    name: DriverName = "system"
+
+    def run(self) -> Goals:
+        self.begin_try()
+        if (yield from self.grasp(self.now.settings.grip.aim)):
+            yield from self.lift(hold_s=0.2)

@@ -13,12 +13,13 @@ from robotd.arm.calibration import Calibration
 from robotd.errors import RobotdError
 from robotd.inference.checkpoint import Checkpoint
 from robotd.protocol import JOINTS
-from robotd.protocol.client import Client
 from robotd.protocol.commands import Command, Status
+from robotd.protocol.connection import Connection
+from robotd.rescue.own import Skill
 from robotd.setup.camera_checks import check_cameras, watch_cameras, watch_stream
 from robotd.setup.findings import Finding
 from robotd.setup.policy import cameras_of
-from robotd.setup.servo_checks import check_servos
+from robotd.setup.servo_checks import check_leader, check_servos
 from robotd.workspace.config import Workspace
 from robotd.workspace.hardware import read_calibration, read_rig
 
@@ -30,7 +31,7 @@ def examine(root: Path) -> Iterator[Finding]:
     workspace = Workspace(root)
     if not (yield from _attempt("robotd.toml", lambda: workspace.config, "It reads.")):
         return
-    yield from _attempt("skills/rescue.toml", workspace.settings, "")
+    yield from _attempt("skills/rescue.toml", lambda: Skill.of(workspace), "")
     calibration = rig = None
     if arm := (yield from _attempt("arm", lambda: workspace.arm, "")):
         calibration = yield from _attempt(
@@ -40,7 +41,7 @@ def examine(root: Path) -> Iterator[Finding]:
         rig = yield from _attempt("table", lambda: read_rig(workspace), "It is this arm's.")
     elif calibration:
         yield Finding("note", "table", "It is unmeasured. For rescues, run `robotd calibrate`.")
-    client = Client(root)
+    client = Connection(root)
     try:
         if client.running():
             yield from _check_daemon(status := client.send(Command(op="status")))
@@ -51,6 +52,8 @@ def examine(root: Path) -> Iterator[Finding]:
             yield from check_servos(str(workspace.path(arm.port)), calibration)
     except RobotdError as error:
         yield Finding("problem", "arm", str(error))
+    if workspace.config.leader and not client.running():
+        yield check_leader(workspace, workspace.config.leader)
     yield _check_disk(workspace)
     yield from _check_policies(workspace, calibration)
 

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from robotd.protocol.checked import check
 from robotd.setup import devices
 from robotd.vision.pictures import Pixels, encode
 from robotd.workspace.config import CameraConfig, Config, SkillFile, Workspace
-from robotd.workspace.files import read
+from robotd.workspace.files import read, write
 
 type Ask = Callable[[str, list[str], str], str]  # a question, its choices, and how else to answer
 type Finding[T] = Generator[str, None, T]  # tells as it goes
@@ -38,6 +39,9 @@ def initialise(
     document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "version = 1\n")
     if not config.arm and (arm := (yield from _find_arm(root, port, calibration, ask))):
         document["arm"] = arm
+    if not config.leader and (leader := _find_leader(workspace, document.get("arm"))):
+        document["leader"] = leader
+        yield f"{leader['port']} is the leader arm, for `robotd takeover`."
     if not (cameras or config.cameras):
         cameras = yield from _find_cameras(root, ask, show)
     for name, source in cameras.items():
@@ -46,8 +50,7 @@ def initialise(
         table = document.setdefault("cameras", tomlkit.table(is_super_table=True))
         table[name] = {"source": stable if "/by-path/" in stable else source}
     config = check(Config, document.unwrap(), "robotd.toml was left as it is")
-    (fresh := path.with_suffix(".new")).write_text(tomlkit.dumps(document), "utf-8")
-    fresh.replace(path)
+    write(path, tomlkit.dumps(document))
     if config.arm and config.cameras:
         yield "robotd.toml is complete. Next: `robotd doctor`, then `robotd calibrate`."
     else:
@@ -90,15 +93,25 @@ def _find_arm(
         return None
     if len(followers) > 1 and ask:
         port = ask("Which arm is robotd to drive?", list(followers), "")
-    return {"port": port, "calibration": str(_copied(followers[port], root).relative_to(root))}
+    return {"port": port, "calibration": _copied(followers[port], root, "follower")}
 
 
-def _copied(file: Path, root: Path) -> Path:
+def _find_leader(workspace: Workspace, arm: dict[str, str] | None) -> dict[str, str] | None:
+    files = list(devices.calibration_folder().glob("teleoperators/*/*.json"))
+    for port in devices.servo_boards() if files else []:
+        if not arm or Path(port).resolve() != workspace.path(arm["port"]).resolve():
+            with suppress(RobotdError):
+                if match := devices.matching_calibration(port, files):
+                    return {"port": port, "calibration": _copied(match, workspace.root, "leader")}
+    return None
+
+
+def _copied(file: Path, root: Path, role: str) -> str:
     if file.resolve().parent == (root / "calibration").resolve():
-        return root / "calibration" / file.name
-    names = (f"follower-{number}.json" if number > 1 else "follower.json" for number in count(1))
+        return f"calibration/{file.name}"
+    names = (f"{role}-{number}.json" if number > 1 else f"{role}.json" for number in count(1))
     free = next(path for name in names if not (path := root / "calibration" / name).exists())
-    return Path(shutil.copyfile(file, free))
+    return str(shutil.copyfile(file, free).relative_to(root))
 
 
 def _find_cameras(

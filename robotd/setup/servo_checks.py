@@ -7,8 +7,9 @@ from statistics import median
 
 from robotd.arm import ROLL, memory
 from robotd.arm import registers as reg
-from robotd.arm.bus import BLOCK_SIZE, BLOCK_START, TICK_BUDGET_S
+from robotd.arm.bus import BLOCK_SIZE, BLOCK_START, TICK_BUDGET_S, ServoBus
 from robotd.arm.calibration import WRAP_MARGIN_TICKS, Calibration, ServoCalibration
+from robotd.arm.leader import about_leader
 from robotd.arm.packets import BusError, Packets
 from robotd.arm.port import SerialLine
 from robotd.arm.registers import Alarm
@@ -17,6 +18,8 @@ from robotd.control.servo_monitor import HOT_C
 from robotd.errors import RobotdError
 from robotd.protocol import JOINTS
 from robotd.setup.findings import Finding
+from robotd.workspace.config import LeaderConfig, Workspace
+from robotd.workspace.files import read
 
 READS = 100
 LOWEST_VOLTS = 4.5  # the kits come with 5, 7.4 or 12 V
@@ -45,6 +48,18 @@ def check_servos(port: str, calibration: Calibration | None) -> Iterator[Finding
             yield Finding("note", "servos", f"Their firmware differs. {remedy}")
         if all(tables):
             yield _check_line(packets, ids)
+
+
+def check_leader(workspace: Workspace, config: LeaderConfig) -> Finding:
+    try:
+        calibration = read(Calibration, workspace.path(config.calibration))
+        with closing(ServoBus(SerialLine(str(workspace.path(config.port))), calibration)) as bus:
+            powered = any(reg.TORQUE_ENABLE.decode(table) for table in bus.verify())
+    except RobotdError as error:
+        return Finding("problem", "leader", about_leader(error))
+    if powered:
+        return Finding("problem", "leader", "Its torque is on. Turn its power off and on.")
+    return Finding("ok", "leader", "It is limp and holds the file's calibration.")
 
 
 def _firmware(table: list[int]) -> str:

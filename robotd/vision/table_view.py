@@ -67,7 +67,7 @@ class TableView:
         self._geometry, self._size = geometry, camera.size
         self._z_m = geometry.table_z_m + height_m
         matrix = np.array(camera.projection)
-        self._to_pixels = np.column_stack([matrix[:, :2], matrix[:, 2:] @ (self._z_m, 1.0)])
+        self.homography = np.column_stack([matrix[:, :2], matrix[:, 2:] @ (self._z_m, 1.0)])
         self._frame = np.ones(camera.size[::-1], np.uint8)
         self._eye = np.linalg.solve(matrix[:, :3], -matrix[:, 3])
 
@@ -75,10 +75,10 @@ class TableView:
         return pixels.shape[1::-1] == self._size
 
     def to_pixels(self, points: Vector) -> Vector:
-        return np.asarray(cv2.perspectiveTransform(points[None], self._to_pixels)[0], float)
+        return np.asarray(cv2.perspectiveTransform(points[None], self.homography)[0], float)
 
     def to_table(self, pixels: Vector) -> Vector:
-        back = np.linalg.inv(self._to_pixels)
+        back = np.linalg.inv(self.homography)
         return np.asarray(cv2.perspectiveTransform(pixels[None], back)[0], float)
 
     def is_overhead(self) -> bool:
@@ -93,7 +93,7 @@ class TableView:
 
     def colours(self, pixels: Pixels | Map, window: Window) -> Map:
         (x, y), cell = window.corner, window.cell_m
-        to_pixels = self._to_pixels @ np.array([(cell, 0, x), (0, cell, y), (0, 0, 1)])
+        to_pixels = self.homography @ np.array([(cell, 0, x), (0, cell, y), (0, 0, 1)])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         warped = cv2.warpPerspective(pixels, to_pixels, (window.cells,) * 2, flags=flags)
         return warped.astype(np.float32)

@@ -1,7 +1,7 @@
 """The tube: what it looks like, and where it lies."""
 
 from dataclasses import dataclass
-from math import cos, sin
+from math import cos, degrees, sin
 from typing import Annotated
 
 import numpy as np
@@ -50,6 +50,10 @@ class TubePose:
     @property
     def axis(self) -> Vector:
         return np.array([cos(self.heading), sin(self.heading)])
+
+    def shown(self) -> tuple[float, float, float]:
+        """As frames and results give it."""
+        return self.x_m, self.y_m, degrees(self.heading)
 
     def point(self, along_m: float, left_m: float = 0.0) -> Vector:
         x, y = self.axis

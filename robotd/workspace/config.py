@@ -1,6 +1,7 @@
 """A workspace folder: its configuration, settings, policies and sessions."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,15 +11,22 @@ from pydantic import Field, field_validator
 
 from robotd.errors import RobotdError
 from robotd.protocol.checked import Checked, Name, check
-from robotd.protocol.sessions import PRACTICE, PolicyFile, PolicySpec
+from robotd.protocol.sessions import EXPERT, PRACTICE, PolicyFile, PolicySpec
 from robotd.protocol.settings import GripSettings, Settings, WatcherSettings
-from robotd.workspace.files import read
+from robotd.workspace.files import read, update_toml
+
+SETTINGS_FILES = {"grip": "skills/rescue.toml", "watcher": "robotd.toml"}
 
 
 class ArmConfig(Checked):
     port: str
     calibration: str
     table: str = "calibration/table.json"
+
+
+class LeaderConfig(Checked):
+    port: str
+    calibration: str
 
 
 class CameraConfig(Checked):
@@ -46,6 +54,7 @@ class RecordingConfig(Checked):
 class Config(Checked):
     version: Literal[1] = 1
     arm: ArmConfig | None = None
+    leader: LeaderConfig | None = None
     cameras: dict[Name, CameraConfig] = Field(default={}, max_length=8)
     watcher: WatcherSettings = WatcherSettings()
     recording: RecordingConfig = RecordingConfig()
@@ -54,6 +63,7 @@ class Config(Checked):
 
 class SkillFile(Checked):
     version: Literal[1] = 1
+    skill: Name | None = None  # skills/NAME.py, instead of the built-in rescue
     grip: GripSettings = GripSettings()
 
 
@@ -101,10 +111,23 @@ class Workspace:
             return int(written)
         return written if written.startswith("ipc://") else str(self.path(written))
 
+    def skill_file(self) -> SkillFile:
+        path = self.root / SETTINGS_FILES["grip"]
+        return read(SkillFile, path) if path.exists() else SkillFile()
+
     def settings(self) -> Settings:
-        path = self.root / "skills" / "rescue.toml"
-        skill = read(SkillFile, path) if path.exists() else SkillFile()
-        return Settings(grip=skill.grip, watcher=self.config.watcher)
+        return Settings(grip=self.skill_file().grip, watcher=self.config.watcher)
+
+    def save(self, values: Mapping[str, float]) -> None:
+        """Settings by their dotted names, each into its file. Comments stay."""
+        for section, name in SETTINGS_FILES.items():
+            keys = {k.partition(".")[2]: v for k, v in values.items() if k.startswith(section)}
+            if keys:
+                update_toml(self.root / name, section, keys)
+
+    def policy_names(self) -> list[str]:
+        own = sorted(file.stem for file in self.root.glob("policies/*.toml"))
+        return list(dict.fromkeys([*own, PRACTICE, EXPERT]))
 
     def policy(self, name: str) -> PolicySpec:
         """A policy by its name in policies/, or by the path of its file."""
@@ -113,7 +136,9 @@ class Workspace:
         folder = self.root / "policies"
         given = Path(name) if name.endswith(".toml") else Path(f"{name}.toml")
         path = next((p for p in (folder / given, self.path(str(given))) if p.is_file()), None)
+        if path is None and name == EXPERT:
+            return PolicySpec(name=name, expert=True)
         if path is None:
-            valid = ", ".join([*sorted(file.stem for file in folder.glob("*.toml")), PRACTICE])
+            valid = ", ".join(self.policy_names())
             raise RobotdError(f"There is no policies/{given}. Valid policies: {valid}.")
         return check(PolicySpec, {"name": path.stem, "file": read(PolicyFile, path)}, str(path))

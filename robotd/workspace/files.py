@@ -1,7 +1,10 @@
-"""Reading one TOML or JSON file into a checked record."""
+"""Reading one TOML or JSON file into a checked record, and writing one whole or not at all."""
 
 import json
+import os
+import shutil
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -30,6 +33,31 @@ def parse(path: Path) -> object:
         raise RobotdError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise RobotdError(f"{path} is not valid {path.suffix[1:].upper()}: {error}.") from None
+
+
+def write(path: Path, text: str) -> None:
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    fresh = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        with fresh.open("w", encoding="utf-8", newline="") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, fresh)
+        fresh.replace(path)
+    finally:
+        fresh.unlink(missing_ok=True)
+
+
+def update_toml(path: Path, table: str, values: Mapping[str, float]) -> None:
+    import tomlkit
+
+    document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "version = 1\n")
+    for key, value in values.items():
+        document.setdefault(table, {})[key] = value
+    write(path, tomlkit.dumps(document))
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:

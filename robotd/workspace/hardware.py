@@ -3,6 +3,8 @@
 from contextlib import ExitStack, closing
 
 from robotd.arm.calibration import Calibration
+from robotd.arm.leader import ThreadedLeader
+from robotd.arm.port import SerialLine
 from robotd.errors import RobotdError
 from robotd.vision.camera import ThreadedCamera
 from robotd.workspace.config import Workspace
@@ -29,6 +31,24 @@ def read_rig(workspace: Workspace) -> Rig | None:
             f"{rig.camera.size[1]}, which robotd.toml does not have. Run `robotd calibrate`."
         )
     return rig
+
+
+def open_leader(workspace: Workspace, stack: ExitStack) -> ThreadedLeader | None:
+    """It may be plugged in later."""
+    if not (config := workspace.config.leader):
+        return None
+    port = workspace.path(config.port)
+    if port.resolve() == workspace.path(workspace.arm.port).resolve():
+        raise RobotdError("[leader] and [arm] in robotd.toml name the same port.")
+
+    def connect() -> SerialLine:
+        if not port.exists():
+            raise RobotdError(f"{port} is not there. Plug it in.")
+        return SerialLine(str(port))
+
+    leader = ThreadedLeader(connect, read(Calibration, workspace.path(config.calibration)))
+    stack.callback(leader.end)
+    return leader
 
 
 def open_cameras(workspace: Workspace, stack: ExitStack) -> dict[str, ThreadedCamera]:

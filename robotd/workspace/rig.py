@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from robotd.arm.calibration import Calibration
 from robotd.arm.geometry import Angle, Geometry, Mounting
 from robotd.protocol.checked import Checked
+from robotd.protocol.commands import TableStatus
 from robotd.vision.table_view import CameraMap, TableView
 from robotd.vision.tube import TubeLook
 
@@ -40,3 +41,12 @@ class Rig(Checked):
         if not TableView(self.camera, Geometry(self.servos, self.mounting), 0.0).is_overhead():
             raise ValueError("has a camera that does not look down on the table. Calibrate again")
         return self
+
+    def for_drawing(self) -> TableStatus:
+        view = TableView(self.camera, Geometry(self.servos, self.mounting), self.tube.height_m)
+        return TableStatus(
+            camera=self.camera.name,
+            to_pixels=view.homography.tolist(),
+            tube_length_m=self.tube.length_m,
+            tube_width_m=self.tube.diameter_m,
+        )

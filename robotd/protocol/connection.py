@@ -2,20 +2,19 @@
 
 import errno
 import socket
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
 import zmq
 
 from robotd.errors import RobotdError
-from robotd.protocol.commands import Command, Reply, Status
+from robotd.protocol.commands import Command, Reply, SessionStatus, Status
 from robotd.protocol.endpoints import Endpoints
 from robotd.protocol.keys import ClientKey
 from robotd.protocol.sockets import open_socket
 
 
-class Client:
+class Connection:
     def __init__(self, daemon: Path | ClientKey) -> None:
         """`daemon` is its workspace, or the key that it issued."""
         self._daemon = daemon
@@ -36,6 +35,11 @@ class Client:
             raise RobotdError(f"You may not enter {folder}. Join its group and log in again.")
         return result in (0, errno.EAGAIN)
 
+    def session(self, name: str | None = None) -> SessionStatus | None:
+        """The one that is running now, if it has that name."""
+        found = self.send(Command(op="status")).session if self.running() else None
+        return found if found and found.active and name in (None, found.name) else None
+
     def answers(self) -> bool:
         try:
             self.send(Command(op="status"), within_ms=200)
@@ -46,7 +50,7 @@ class Client:
     def send(self, command: Command, within_ms: int = 5000) -> Status:
         if command.op == "stop" and isinstance(self._daemon, Path):
             Endpoints.of(self._daemon).ring()
-        with self._connect(zmq.REQ, "commands") as request:
+        with self.socket(zmq.REQ, "commands") as request:
             request.send(command.model_dump_json().encode())
             if not request.poll(within_ms):
                 key = ", or does not know this key" if isinstance(self._daemon, ClientKey) else ""
@@ -58,18 +62,9 @@ class Client:
             raise RobotdError(reply.error)
         return reply.status
 
-    def frames(self) -> Iterator[bytes]:
-        """The JSON of each published frame, until the daemon ends."""
-        self.send(Command(op="status"))  # a subscriber is never told that it was turned away
-        with self._connect(zmq.SUB, "stream") as stream:
-            stream.subscribe(b"frame")
-            while True:
-                if stream.poll(500):
-                    yield stream.recv_multipart()[1]
-                elif not self.running():
-                    return
-
-    def _connect(self, kind: int, service: Literal["commands", "stream"]) -> zmq.Socket[bytes]:
+    def socket(
+        self, kind: int, service: Literal["commands", "stream"], queue: int = 1000
+    ) -> zmq.Socket[bytes]:
         daemon = self._daemon
         if not self.running():
             raise RobotdError(
@@ -79,6 +74,7 @@ class Client:
                 "or start one with `robotd run` or `robotd run --twin`."
             )
         connection = open_socket(kind)
+        connection.rcvhwm = queue
         if isinstance(daemon, ClientKey):
             connection.curve_serverkey = daemon.server.encode()
             connection.curve_secretkey = daemon.secret.encode()

@@ -1,0 +1,75 @@
+"""Who gets an answer. Any web page that the user has open can send requests to this machine."""
+
+import hmac
+import secrets
+import socket
+from ipaddress import ip_address
+
+from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
+
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; "
+    "style-src 'self' 'unsafe-inline'; frame-ancestors 'none'; base-uri 'none'; form-action 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+def is_loopback(host: str) -> bool:
+    return host == "localhost" or (_is_address(host) and ip_address(host).is_loopback)
+
+
+def new_token(host: str) -> str | None:
+    return None if is_loopback(host) else secrets.token_urlsafe(24)
+
+
+def guard(host: str, token: str | None) -> Middleware:
+    machine = socket.gethostname().lower()
+    names = {host.lower(), machine, f"{machine}.local"}
+
+    @web.middleware
+    async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            asked = request.url.host or ""
+        except ValueError:
+            asked = ""
+        # A stranger's name can be made to resolve to this machine. An address cannot.
+        if not (is_loopback(asked) or (token and (asked in names or _is_address(asked)))):
+            raise web.HTTPForbidden(text="Use the address that `robotd console` printed.")
+        own = f"http://{request.host}"
+        foreign = request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
+        if request.headers.get("Origin", own) != own or (foreign and request.path != "/"):
+            raise web.HTTPForbidden(text="Only the console's own page may ask this.")
+        if request.method == "POST" and request.content_type != "application/json":
+            raise web.HTTPUnsupportedMediaType(text="Send application/json.")
+        if token:
+            _admit(request, token)
+        return await handler(request)
+
+    return guarded
+
+
+async def add_headers(_request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(HEADERS)
+
+
+def _admit(request: web.Request, token: str) -> None:
+    cookie = f"robotd-{request.url.port}"
+    given = request.query.get("token") or request.cookies.get(cookie, "")
+    if not hmac.compare_digest(given.encode(errors="replace"), token.encode()):
+        raise web.HTTPUnauthorized(text="Open the whole address that `robotd console` printed.")
+    if "token" in request.query and request.path == "/":  # out of the address bar
+        onward = web.HTTPFound("/")
+        onward.set_cookie(cookie, token, httponly=True, samesite="Lax")
+        raise onward
+
+
+def _is_address(host: str) -> bool:
+    try:
+        ip_address(host)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,42 @@
+"""Results in words, for the terminal and the page alike."""
+
+from robotd.evaluation.compare import Comparison
+from robotd.stats.rates import Interval
+
+TESTS = {
+    "fisher": "Fisher's exact test",
+    "mcnemar": "McNemar's exact test",
+    "sequential": "a sequential test, which allows for stopping early",
+}
+
+
+def rate(count: int, of: int, interval: Interval) -> str:
+    return f"{count}/{of}, 95 % interval {interval[0]:.0%} to {interval[1]:.0%}"
+
+
+def told(comparison: Comparison) -> list[str]:
+    width = max(map(len, comparison.names))
+    sides = zip(comparison.names, comparison.counts, comparison.intervals, strict=True)
+    rates = [f"{name:{width}}  {rate(*count, interval)}" for name, count, interval in sides]
+    return [*rates, *conclusion(comparison)]
+
+
+def conclusion(comparison: Comparison) -> list[str]:
+    flags = [f"Caution: {flag}" for flag in comparison.flags]
+    return [*evidence(comparison), comparison.verdict, *flags]
+
+
+def evidence(comparison: Comparison) -> list[str]:
+    low, high = (100 * end for end in comparison.difference_interval)
+    p_value = f"= {comparison.p_value:.3g}" if comparison.p_value >= 1e-4 else "< 0.0001"
+    lines = [
+        f"Difference {100 * comparison.difference:+.1f} points, 95 % interval {low:+.1f} to "
+        f"{high:+.1f}; p {p_value} by {TESTS[comparison.test]}."
+    ]
+    if only := comparison.only:
+        first, second = comparison.names
+        lines.append(
+            f"Of {comparison.pairs} matched pairs, only {first} won {only[0]} and only {second} "
+            f"won {only[1]}."
+        )
+    return lines

@@ -1,0 +1,1 @@
+"""The statistics of success rates. It knows nothing of robots."""
