@@ -1,4 +1,4 @@
-.PHONY: demo inference test pins
+.PHONY: demo inference test pins schemas
 BIN := .venv/bin
 
 demo:
@@ -15,6 +15,10 @@ test:
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+
+# After changing a message in robotd/protocol.
+schemas:
+	$(BIN)/python -m robotd.protocol.schemas docs/schemas
 
 # After changing the dependencies in pyproject.toml.
 pins:

@@ -15,8 +15,9 @@ from robotd.arm import GRIPPER, PAN, ROLL
 from robotd.arm.geometry import Geometry
 from robotd.protocol import TICK_S
 from robotd.protocol.frames import Event, Frame, PolicyInfo, RunHeader
-from robotd.protocol.sessions import PolicySpec, RunResult, SessionSpec
+from robotd.protocol.sessions import TUBE_STAGES, PolicySpec, RunResult, SessionSpec
 from robotd.protocol.settings import Settings
+from robotd.recording import run_file
 from robotd.recording.writer import RunWriter
 from robotd.twin.variation import Variation
 from robotd.twin.world import World
@@ -92,7 +93,7 @@ class Story:
         self.go(driver, closing, gripper=12)
         return self.go(driver, frames - closing, HOME, flags=["holding"])
 
-    def write(self, path, tag, jpegs=None, policy=None, **result):
+    def write(self, path, tag, jpegs=None, policy=None, header=None, **result):
         jpegs, policy = jpegs or numbered_jpegs(), policy or PolicySpec(name="practice")
         number, first = int(path.stem.removeprefix("run-")), 1000 * tag
         header = RunHeader(
@@ -110,7 +111,7 @@ class Story:
             settings=Settings(),
             calibration=CALIBRATION.model_dump(),
             table=None,
-        )
+        ).model_copy(update=header)
         facts = {"run": number, "policy": policy.name, "scripted": policy.scripted, "twin": True}
         usual = {"seconds": 9.0, "hover_s": 0.0, "score": None, "waited_s": 0.0}
         outcome = RunResult(**facts | usual | result).model_dump()
@@ -171,3 +172,41 @@ def published_round(session, rescue_frames=12, success_frames=12, share=1.0, **o
     for tag, score in enumerate(scores, len(rescues) + 1):
         success(session / f"run-{tag:03d}.mcap", tag, score, success_frames, **options)
     return session
+
+
+def evaluation(folder, wins, light=128, frames=4, jpegs=None, settings=None, table=None, **spec):
+    """A session in which each policy wins the rounds that its string has a 1 for."""
+    policies = [PolicySpec(name=name) for name in wins]
+    runs = max(map(len, wins.values()))
+    session = SessionSpec(name=folder.name, policies=policies, runs=runs, **spec)
+    header = {"session": session, "settings": settings or Settings(), "table": table}
+    stages, number = session.stages or TUBE_STAGES, 0
+    plain = dict.fromkeys(("top", "wrist"), encode(np.full((*SIZE[::-1], 3), light, np.uint8)))
+    for at in range(runs):
+        between = np.random.default_rng([session.seed, at]).uniform
+        tube = between(0.18, 0.25), between(-0.1, 0.1), between(-180, 180)
+        for policy in (each for each in policies if wins[each.name][at:]):
+            won, number = wins[policy.name][at] == "1", number + 1
+            story = (
+                Story()
+                .go("policy", frames // 2, LOW)
+                .go("policy" if won else "expert", frames // 2)
+            )
+            story.write(
+                run_file(folder, number),
+                number,
+                jpegs or (lambda _: plain),
+                policy,
+                header,
+                outcome="success" if won else "stall",
+                finished_by="policy" if won else "expert",
+                tries=int(not won),
+                rescue_s=None if won else 2.5,
+                seconds=between(6, 14),
+                hover_s=between(0, 4),
+                round=at + 1,
+                tube=tube,
+                stages={name: won or not index for index, name in enumerate(stages)},
+                closed=won or bool(at % 2),
+            )
+    return folder

@@ -1,9 +1,11 @@
 """robotd's real processes on a live twin, watched from the servos' end of the bus."""
 
 import os
+import shutil
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+import threading
+from contextlib import closing, contextmanager, suppress
 
 import numpy as np
 import psutil
@@ -16,6 +18,8 @@ from robotd.arm.limiter import MAX_STEP
 from robotd.client import Client
 from robotd.protocol.commands import Command
 from robotd.protocol.injections import Injection
+from robotd.twin.leader import LeaderArm
+from robotd.twin.terminal import Terminal
 
 ROBOTD = [sys.executable, "-m", "robotd"]
 
@@ -115,6 +119,45 @@ class Live:
                 with suppress(psutil.Error):
                     getattr(process, action)()
         self.daemon.wait()
+
+
+@contextmanager
+def leader_on_a_port(folder, calibration):
+    """A second twin bus, and what robotd.toml has to say about it."""
+    arm, ending = LeaderArm(calibration), threading.Event()
+    (folder / "leader.json").write_text(calibration.model_dump_json())
+
+    def serve():
+        while not ending.is_set():
+            terminal.serve(0.05)
+
+    with closing(terminal := Terminal(folder / "leader-port", arm.wire, arm.faults)):
+        (thread := threading.Thread(target=serve)).start()
+        try:
+            yield arm, '[leader]\nport = "leader-port"\ncalibration = "leader.json"\n'
+        finally:
+            ending.set()
+            thread.join()
+
+
+@contextmanager
+def console(folder, *options):
+    """Its address."""
+    command = [*ROBOTD, "console", "--port=0", *options]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().split()[1]
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        path = shutil.which("chromium") or shutil.which("google-chrome")
+        yield playwright.chromium.launch(executable_path=path)
 
 
 @contextmanager

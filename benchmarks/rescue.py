@@ -51,22 +51,20 @@ class Truth:
 class Bench:
     """The daemon's controller on a lockstep twin, with the truth noted beside each frame."""
 
-    def __init__(self, twin, stack, settings=None, rig=None, sink=None):
-        """`twin` is a seed or a variation."""
+    def __init__(self, twin, stack, settings=None, rig=None, sink=None, **parts):
+        """`twin` is a seed or a variation; `parts` are a leader or a skill."""
         variation = Variation.draw(twin) if isinstance(twin, int) else twin
         rig = rig or twin_rig(replace(Variation.draw(variation.seed), shadows=variation.shadows))
         self.station = LockstepStation(variation, stack)
-        self.station.rig = rig
+        vars(self.station).update(parts, rig=rig)
         self.world, self.log, self.truth = self.station.world, Memory(), []
         self.controller = self.station.controller(sink or self.log, settings or Settings())
         self.supervisor = self.controller.supervisor
         self.geometry, self._seed = self.controller.arm.geometry, variation.seed
 
     def start(self, runs=1, **options):
-        policies = [PolicySpec(name="practice")]
-        spec = SessionSpec(
-            name="bench", policies=policies, runs=runs, **{"seed": self._seed} | options
-        )
+        usual = {"seed": self._seed, "policies": [PolicySpec(name="practice")]}
+        spec = SessionSpec(name="bench", runs=runs, **usual | options)
         self.station.start(spec, Progress(), self.controller, Path())
         return self.supervisor.session
 

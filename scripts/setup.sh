@@ -16,6 +16,10 @@ if [ "$(uname)" = Linux ] && ! /sbin/ldconfig -p | grep -E 'libOSMesa|libEGL_mes
   system_install libosmesa6 "a software GL library to draw the twin's pictures"
 fi
 
+if [[ $extras == *dev* && $(uname) == Linux ]] && [ -z "$(type -P chromium google-chrome)" ]; then
+  system_install chromium "Chromium to test the console"
+fi
+
 stamp=.venv/.installed-${extras:-base}
 if [ "$stamp" -nt pyproject.toml ] && [ "$stamp" -nt constraints.txt ]; then
   exit 0

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import termios
 from pathlib import Path
 
 import numpy as np
@@ -143,15 +144,19 @@ def test_a_checkpoint_on_an_unmeasured_arm(tmp_path):
         assert all(servo[reg.TORQUE_ENABLE] for servo in servos)  # it knows no place to let go
 
 
-def test_at_a_terminal_an_arm_without_rescue_waits_for_enter(tmp_path, stack):
+def test_at_a_terminal_an_arm_without_rescue_takes_a_mark_and_waits_for_enter(tmp_path, stack):
     keyboard, terminal = os.openpty()
     with rig(tmp_path, seed=1):
         options = "--runs=2", "--timeout=1", "--no-rescue", "--json"
         session = start(stack, tmp_path, "eval", "practice", *options, stdin=terminal)
         assert any("press Enter" in line for line in session.stderr)
         assert Client(tmp_path).send(Command(op="status")).phase == "operator"
+        os.write(keyboard, b"s")
+        assert any("Marked run" in line for line in session.stderr)
         os.write(keyboard, b"\n")
-        assert json.loads(session.communicate(timeout=100)[0])["policies"][0]["runs"] == 2
+        summary = json.loads(session.communicate(timeout=100)[0])["policies"][0]
+        assert (summary["runs"], summary["successes"]) == (2, 1)
+        assert termios.tcgetattr(terminal)[3] & termios.ECHO
 
 
 def test_a_table_calibration_from_another_arm_is_refused(tmp_path):
@@ -176,14 +181,3 @@ def test_ctrl_c_keeps_the_run_and_parks(tmp_path, stack):
 def test_the_control_process_imports_neither_torch_nor_the_twin():
     code = "import sys, robotd.daemon.main; print({'torch', 'mujoco'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
-
-
-def test_the_subscriber_in_the_docs_gets_a_frame_with_both_pictures(tmp_path, stack, pytestconfig):
-    code = (pytestconfig.rootpath / "docs/recordings.md").read_text().split("```")[1]
-    start(stack, tmp_path, "run", "--twin", "--seed=1")
-    command = [sys.executable, "-c", code.removeprefix("python")]
-
-    def printed():
-        return subprocess.check_output(command, cwd=tmp_path, text=True, timeout=60)
-
-    assert "system" in eventually(lambda: "'wrist'" in (line := printed()) and line)

@@ -134,9 +134,10 @@ def _doing(status: Status) -> str:
 
 def _line(result: RunResult) -> str:
     policy = result.policy + (" (scripted)" if result.scripted else "")
-    line = f"run {result.run}: {policy}: {result.outcome} after {result.seconds:.1f} s"
-    if result.outcome == "success" and result.rescue_s is not None:
-        return f"run {result.run}: {result.policy}: lifted in {result.rescue_s:.1f} s."
+    line = f"run {result.run}: {policy}: {result.outcome}"
+    line += f" after {result.seconds:.1f} s" if result.seconds else ""
     if result.rescue_s is not None:
-        line += f", rescued in {result.rescue_s:.1f} s"
+        line += (
+            f", {'lifted' if result.outcome == 'success' else 'rescued'} in {result.rescue_s:.1f} s"
+        )
     return f"{line}. {result.reason}".strip()

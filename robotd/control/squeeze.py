@@ -9,6 +9,8 @@ from robotd.motion.driver import Senses, Step
 from robotd.motion.paths import with_gripper
 from robotd.protocol import TICK_S
 
+LEAST_GRIP = 1.5  # gripper units between the jaws and their goal
+
 
 class Squeeze:
     def __init__(self) -> None:
@@ -23,7 +25,8 @@ class Squeeze:
         if not self._owed:
             return step
         most = senses.settings.grip.close_speed * TICK_S
-        self._owed -= (now := float(np.clip(self._owed, -most, most)))
         # A policy's grip may have been looser than the old squeeze, and must not be let go of.
-        loosest = max(goal, senses.state[GRIPPER] - setting)
-        return replace(step, goal=with_gripper(step.goal, min(goal - now, loosest)))
+        loosest = max(goal, senses.state[GRIPPER] - LEAST_GRIP)
+        new = min(goal - float(np.clip(self._owed, -most, most)), loosest)
+        self._owed = round(self._owed - (goal - new), 9)
+        return replace(step, goal=with_gripper(step.goal, new))

@@ -121,6 +121,7 @@ def compare(a: Side, b: Side) -> Comparison:
         better, worse = (a.label, b.label) if rate_a > rate_b else (b.label, a.label)
         verdict = f"{better} is better than {worse}."
     else:
+        interval = min(interval[0], 0), max(interval[1], 0)  # the test is exact, and it is not
         if rate_a != rate_b:
             needed = rates.runs_needed(
                 rate_a, rate_b, (wins + losses) / len(pairs) if pairs else None

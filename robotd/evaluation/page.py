@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from math import ceil, floor, log10
+from typing import get_args
 
 import jinja2
 
@@ -13,7 +14,7 @@ from robotd.evaluation import wording
 from robotd.evaluation.history import Brief, history
 from robotd.evaluation.report import Report
 from robotd.evaluation.results import Results
-from robotd.protocol.sessions import COUNTED
+from robotd.protocol.sessions import COUNTED, Outcome
 
 MOST_SESSIONS = 12
 MOMENTS = {"start": "Start", "verdict": "Verdict", "result": "End"}
@@ -47,7 +48,8 @@ def page(report: Report, results: Results) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(Axis=Axis, wording=wording, COUNTED=COUNTED, MOMENTS=MOMENTS)
+    templates.globals.update(Axis=Axis, wording=wording, MOMENTS=MOMENTS)
+    templates.globals.update(COUNTED=COUNTED, OUTCOMES=get_args(Outcome))
     templates.filters["base64"] = lambda data: b64encode(data).decode()
     templates.filters["date"] = lambda t: datetime.fromtimestamp(t).strftime("%Y-%m-%d %H:%M")
     table = results.runs[0].header.table if results.runs else None

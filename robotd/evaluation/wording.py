@@ -16,8 +16,10 @@ def rate(count: int, of: int, interval: Interval) -> str:
 
 def told(comparison: Comparison) -> list[str]:
     width = max(map(len, comparison.names))
+    counts = comparison.names == tuple(f"{k}/{n}" for k, n in comparison.counts)
     sides = zip(comparison.names, comparison.counts, comparison.intervals, strict=True)
     rates = [f"{name:{width}}  {rate(*count, interval)}" for name, count, interval in sides]
+    rates = [line.partition(" ")[2].lstrip() for line in rates] if counts else rates
     return [*rates, *conclusion(comparison)]
 
 
@@ -35,8 +37,7 @@ def evidence(comparison: Comparison) -> list[str]:
     ]
     if only := comparison.only:
         first, second = comparison.names
-        lines.append(
-            f"Of {comparison.pairs} matched pairs, only {first} won {only[0]} and only {second} "
-            f"won {only[1]}."
-        )
+        shares = f"{only[0]} went to {first}, {only[1]} to {second}"
+        ties = comparison.pairs - sum(only)
+        lines.append(f"Of {comparison.pairs} matched pairs, {shares} and {ties} were ties.")
     return lines

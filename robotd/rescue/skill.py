@@ -40,7 +40,7 @@ class Rescue(Script):
             if keep_grip or (yield from self.grasp(self.now.settings.grip.aim)):
                 yield from self.lift()
             self.note("miss", number=self.tries)
-        raise GiveUp(f"The expert missed the tube on each of {self.tries} tries.")
+        raise GiveUp(f"The expert did not get the tube up. Tries: {self.tries}.")
 
     def begin_try(self) -> None:
         self.tries += 1

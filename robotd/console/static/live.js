@@ -59,7 +59,7 @@ async function showFrames(news, watching) {
 
 function showStatus(now, problem) {
   status = now;
-  if (!now) view.showNothing(problem ? "No connection" : "No daemon", problem ? "" : "Start a session, or `robotd run`.");
+  if (!now) view.showNothing(problem ? "No connection" : "No daemon", problem ? "" : "Start a session here, or robotd run in a terminal.");
   const passing = now?.phase === "fault" && !now.needs_resume ? " Keep clear: if this passes, the arm goes on by itself." : "";
   const telling = now?.needs_resume || ["fault", "grading", "cooling", "human"].includes(now?.phase);
   say($("banner"), problem || (telling ? now.message + passing : ""));
