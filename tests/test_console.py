@@ -1,6 +1,7 @@
 """The console's guard over HTTP, and its page in Chromium."""
 
 import json
+import os
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
@@ -79,6 +80,26 @@ def test_it_listens_on_loopback_alone(served):
 )
 def test_only_its_own_page_gets_an_answer(served, path, body, headers, status):
     assert ask(served[1], path, body, **headers)[0] == status
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can be someone else")
+def test_another_user_of_the_machine_is_refused(served):
+    os.seteuid(65534)
+    try:
+        status, text, _ = ask(served[1], "/api/sessions")
+    finally:
+        os.seteuid(0)
+    assert (status, "another user's" in text) == (403, True)
+
+
+def test_stop_calls_off_a_session_that_is_still_starting(served, page):
+    page.get_by_label("practice").check()
+    page.get_by_label("Name").fill("never")
+    with page.expect_response("**/api/start"):
+        page.locator("#begin").click()
+    page.locator("#stop").click()
+    eventually(lambda: '"busy":false' in ask(served[1], "/api/live")[1])
+    assert not (served[0] / "sessions/never").exists()
 
 
 def test_beyond_loopback_everything_needs_the_token(served):

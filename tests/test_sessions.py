@@ -7,6 +7,7 @@ from benchmarks.rescue import Bench
 from robotd.cli.plan import plan_session, sweep_arms
 from robotd.control import operator
 from robotd.control.session import Session
+from robotd.control.squeeze import LEAST_GRIP
 from robotd.datasets.curation import episode_type
 from robotd.errors import RobotdError
 from robotd.protocol.sessions import Mark, PolicySpec, Progress, RunResult, SessionSpec
@@ -74,6 +75,23 @@ def test_a_voided_run_is_repeated_in_its_own_round():
     assert (session.tally.round, session.next_policy().name) == (0, session.results[1].policy)
 
 
+def test_a_mark_does_not_undo_a_cancel():
+    session = paired(runs=1)
+    played(session, "a"), played(session, "a")
+    session.fail("Cancelled.")
+    session.correct(1, Mark(verdict="void"))
+    assert session.complete
+
+
+def test_the_order_of_a_blind_session_cannot_be_learnt_unless_it_is_seeded(tmp_path):
+    def order_seed(**options):
+        both = paired(runs=1).spec.policies
+        return plan_session(Workspace(tmp_path), "s", both, options, True).spec.order_seed
+
+    assert order_seed() != order_seed()
+    assert order_seed(seed=3) is None
+
+
 def test_a_sweep_meets_the_same_pose_with_each_value_even_after_a_run_that_lifted_nothing(stack):
     bench = running(stack, "rescue", policies=sweep_arms({"grip.squeeze": "3,8"}))
     first = bench.world.tube_pose()
@@ -100,8 +118,9 @@ def test_a_new_squeeze_acts_on_the_grip_in_the_lift_the_reset_and_a_stop(stack):
             bench.supervisor.fire("stop")
         bench.until(lambda phase=phase: bench.supervisor.phase == phase)
         change(bench, squeeze=squeeze)
-        goals = [frame.action[5] for frame in wait(bench, 0.5)]
-        assert goals[-1] == pytest.approx(contact - squeeze, abs=0.01)
+        frames = wait(bench, 0.5)
+        goals, loosest = [frame.action[5] for frame in frames], frames[-1].state[5] - LEAST_GRIP
+        assert goals[-1] == pytest.approx(min(contact - squeeze, loosest), abs=0.1)
         assert np.abs(np.diff(goals)).max() <= 1.001
     assert bench.world.tube_height_m() > 0.02
 

@@ -13,6 +13,7 @@ from robotd.arm.leader import Leader
 from robotd.control import operator
 from robotd.errors import RobotdError
 from robotd.motion.human import Human
+from robotd.protocol.sessions import Mark
 from robotd.rescue.own import Skill
 from robotd.twin.leader import LeaderArm
 from robotd.twin.wire import DirectLine
@@ -38,7 +39,7 @@ def led(stack, **parts):
     leader = Leader(lambda: DirectLine(arm.wire), CALIBRATION)
     assert [leader.pose() is None for _ in range(3)] == [True, True, False]
     bench = Bench(1, stack, leader=leader, **parts)
-    bench.session, bench.hand = bench.start(timeout_s=1.5), arm
+    bench.session, bench.hand = bench.start(timeout_s=1.5, attended=True), arm
     bench.until(lambda: bench.supervisor.phase == "policy")
     wait(bench, 1)
     return bench
@@ -96,11 +97,16 @@ def test_when_the_expert_gives_up_the_person_is_offered_the_arm_for_a_while(stac
     assert "ZeroDivisionError: division by zero (own.py, line 4)" in bench.supervisor.message
     bench.until(lambda: not bench.session.active)
     result = bench.session.results[0]
-    assert (result.outcome, result.finished_by, "Nobody moved" in result.reason) == (
-        "timeout",
-        None,
-        True,
-    )
+    assert (result.outcome, result.finished_by, result.corrected) == ("timeout", None, False)
+    assert "line 4). Nobody moved" in result.reason
+
+
+def test_a_success_called_while_a_person_drives_is_not_the_policys(stack):
+    operator.take_over((bench := led(stack)).supervisor, bench.controller.arm)
+    lead(bench, np.linspace(RESTING, RESTING + 5, 10))
+    operator.mark(bench.supervisor, None, Mark(verdict="success"))
+    result = bench.session.results[0]
+    assert (result.outcome, result.finished_by) == ("failure", "human")
 
 
 def test_a_stopped_arm_and_another_arms_leader_cannot_be_taken_over(stack):
@@ -129,6 +135,8 @@ def test_the_example_skill_lifts_the_tube(stack, tmp_path, pytestconfig):
         ("yield [1, 2]", "not six numbers"),
         ("self.now.action[0] += 60; yield self.now.action", "without lifting"),
         ("self.note('result'); yield", "robotd's own events"),
+        ("while True: pass\n    yield", "did not yield for 1 s (own.py, line 4)"),
+        ("self.note('a', b='\\ud800'); yield self.now.action", "surrogates"),
     ],
 )
 def test_a_broken_skill_ends_the_rescue_and_gets_round_no_limit(stack, tmp_path, body, reason):

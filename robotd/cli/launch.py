@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from robotd import children
+from robotd.cli.keys import keyboard
 from robotd.client import Client
 from robotd.errors import REFUSED, RobotdError
 from robotd.protocol.endpoints import Endpoints
@@ -40,7 +41,10 @@ def daemon_for(root: Path, mode: str, seed: int) -> Iterator[Client]:
         children.dismiss(daemon)
         # Another Ctrl-C makes it hold where it is rather than park.
         handler = signal.signal(signal.SIGINT, lambda *_: daemon.terminate())
-        daemon.wait()
+        with keyboard() as keys:
+            while daemon.poll() is None:
+                if keys.pressed(0.01) == " ":
+                    Endpoints.of(root).ring()
         signal.signal(signal.SIGINT, handler)
         last_words = (log.read_text(errors="replace").strip().splitlines() or [""])[-1]
         if daemon.returncode == REFUSED:

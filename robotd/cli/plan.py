@@ -1,5 +1,6 @@
 """What a command asks for: a new session, or the rest of an interrupted one."""
 
+import secrets
 import sys
 import time
 from collections.abc import Mapping
@@ -41,6 +42,8 @@ def plan_session(
     if not policies:
         raise RobotdError("Name the policies to evaluate, or with --session one that holds runs.")
     usual = {"runs": 10, "blind": len(policies) > 1, "rescue": not given.get("stages")}
+    if (usual | given)["blind"] and "seed" not in given:  # or the order could be learnt
+        given["order_seed"] = 1 + secrets.randbelow(2**31)
     return Plan(_spec(usual | given), Progress(), twin)
 
 

@@ -1,9 +1,12 @@
 """Who gets an answer. Any web page that the user has open can send requests to this machine."""
 
 import hmac
+import os
 import secrets
 import socket
 from ipaddress import ip_address
+from pathlib import Path
+from weakref import WeakSet
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
@@ -29,6 +32,7 @@ def new_token(host: str) -> str | None:
 def guard(host: str, token: str | None) -> Middleware:
     machine = socket.gethostname().lower()
     names = {host.lower(), machine, f"{machine}.local"}
+    vetted: WeakSet[object] = WeakSet()  # connections
 
     @web.middleware
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -47,6 +51,10 @@ def guard(host: str, token: str | None) -> Middleware:
             raise web.HTTPUnsupportedMediaType(text="Send application/json.")
         if token:
             _admit(request, token)
+        elif request.protocol not in vetted:
+            if _is_another_users(request):
+                raise web.HTTPForbidden(text="This is another user's. Run `robotd console`.")
+            vetted.add(request.protocol)
         return await handler(request)
 
     return guarded
@@ -65,6 +73,15 @@ def _admit(request: web.Request, token: str) -> None:
         onward = web.HTTPFound("/")
         onward.set_cookie(cookie, token, httponly=True, samesite="Lax")
         raise onward
+
+
+def _is_another_users(request: web.Request) -> bool:
+    """Loopback is open to every account on the machine. Linux lists who owns each socket."""
+    ports = [f"{request.get_extra_info(end, (0, 0))[1]:04X}" for end in ("peername", "sockname")]
+    tables = (table.read_text().splitlines() for table in Path("/proc/net").glob("tcp*"))
+    rows = (line.split() for table in tables for line in table)
+    owners = {int(row[7]) for row in rows if [end[-4:] for end in row[1:3]] == ports}
+    return bool(owners - {0, os.getuid()})
 
 
 def _is_address(host: str) -> bool:

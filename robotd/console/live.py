@@ -1,6 +1,7 @@
 """The routes for the daemon as it is now."""
 
 import asyncio
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -85,6 +86,12 @@ class Live:
         order = await _body(request, Order)
         if order.op == "stop":
             Endpoints.of(self._root).ring()  # now: every thread may be busy with a recording
+            session = self._feed.status and self._feed.status.session
+            if self.starter.busy and not (session and session.active):
+                self.starter.call_off()  # there may be no daemon yet to hear the bell
+                with suppress(RobotdError):
+                    await asyncio.to_thread(self._client.stop)
+                return as_json({})
         return as_json(await asyncio.to_thread(self._client.ask, order.op))
 
     async def _set(self, request: web.Request) -> web.Response:

@@ -25,7 +25,6 @@ MOST_BYTES = 16_384
 
 def serve(workspace: Path, host: str = "127.0.0.1", port: int | None = None) -> None:
     """Until Ctrl-C or SIGTERM."""
-    os.nice(5)
     asyncio.run(_serve(workspace, host, _listen(host, port)))
 
 

@@ -36,7 +36,7 @@ class Starter:
         self._workspace = workspace
         self._process: asyncio.subprocess.Process | None = None
         self._task: asyncio.Task[None] | None = None
-        self.said, self.failed = "", False
+        self.said, self.failed, self._called_off = "", False, False
 
     @property
     def busy(self) -> bool:
@@ -45,13 +45,17 @@ class Starter:
     def start(self, start: Start) -> None:
         if self.busy:
             raise RobotdError("The last session has not ended yet.")
-        self.said, self.failed = "Starting…", False
+        self.said, self.failed, self._called_off = "Starting…", False, False
         self._task = asyncio.create_task(self._run(start.arguments()))
 
-    async def end(self) -> None:
-        """The session is cancelled, and a daemon that it started parks the arm."""
-        if self._process and self._process.returncode is None:
+    def call_off(self) -> None:
+        """The session is cancelled, and a daemon that it started ends."""
+        if self._process and self._process.returncode is None and not self._called_off:
             self._process.terminate()
+        self._called_off = True
+
+    async def end(self) -> None:
+        self.call_off()
         if self._task:
             await self._task
 
@@ -65,7 +69,9 @@ class Starter:
             stderr=asyncio.subprocess.PIPE,
             process_group=0,  # or Ctrl-C would reach it twice, and twice means stop
         )
+        if self._called_off:
+            process.terminate()
         assert process.stderr
         async for line in process.stderr:
             self.said = line.decode(errors="replace").strip().removeprefix("robotd: ") or self.said
-        self.failed = bool(await process.wait())
+        self.failed = bool(await process.wait()) and not self._called_off

@@ -53,7 +53,7 @@ class PolicyDriver:
         if self._asked and senses.t - self._asked[1] > self._expiry_s:
             self._asked, self._late = None, self._late + 1
             if self._late == LATE_IN_A_ROW:
-                failure = f"{self._policy} sent no actions within {self._expiry_s:.0f} s, 3 times."
+                failure = f"The policy sent no actions within {self._expiry_s:.0f} s, 3 times."
                 return Step(senses.action, waiting=True, failure=failure, notes=notes)
         index = self._played - self._chunk_start
         fresh = all(senses.t - picture.t <= FRESH_S for picture in senses.pictures.values())

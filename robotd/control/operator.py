@@ -32,7 +32,7 @@ def hand_back(supervisor: Supervisor) -> None:
     if not (run and session):
         supervisor.fire("done")
     elif session.spec.stages:
-        run.finished_by = "human"
+        run.finished_by = "human" if run.corrected else None
         supervisor.end_turn(failed=True)
     else:
         supervisor.fire("handover" if session.spec.rescue and not run.tries else "failed")
@@ -52,6 +52,8 @@ def mark(supervisor: Supervisor, number: int | None, given: Mark) -> int | None:
     if not run or number != run.number:
         session.correct(number, given)
         return number
+    if verdict == "success" and (run.corrected or (run.tries and not run.policy.expert)):
+        given = given.model_copy(update={"verdict": "rescued"})  # it is the helper's success
     marked(run.result("aborted", False), given)  # refuses what makes no sense
     run.marks.append(given)
     if verdict in ("success", "void", "rescued", "unrescued"):

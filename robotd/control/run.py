@@ -37,7 +37,7 @@ class Run:
         self.finished_by: Finisher | None = None
         self.marks: list[Mark] = []
         self.still_s, self.tries = 0.0, 0
-        self.corrected = False
+        self.taken_over = self.corrected = False  # a person was given the arm, and moved it
         self._session, self._judge, self._watcher, self._round = session, judge, watcher, round_
         self._last_t: float | None = None  # the policy's latest tick, so in the end its handover
         self._driving_s = self._waited_s = self._hover_s = 0.0
@@ -82,7 +82,7 @@ class Run:
         self._last_t = senses.t if self._last_t is None else self._last_t
         verdict = judge.observe(senses.t, 0.0, senses.state, senses.action, senses.holding)
         lifted = verdict == "lifted" and not self._session.stages
-        if self.policy.expert and not self.corrected:
+        if self.policy.expert and not self.taken_over:
             self._follow_stages(senses, lifted)
             self.outcome = "success" if lifted else None
         if lifted:
@@ -96,8 +96,8 @@ class Run:
         A verdict stands even then. Only failures go on to a rescue, so discarding the runs that are
         cut off there would flatter the policy. In another task, only the operator has a verdict.
         """
-        stands = self.marks or self.corrected or not self._session.stages
-        taken: Outcome | None = "failure" if self.corrected or self.marks else None
+        stands = self.marks or self.taken_over or not self._session.stages
+        taken: Outcome | None = "failure" if self.taken_over or self.marks else None
         outcome = (stands and (self.outcome or taken)) or cut or "empty_grip"
         seconds, hover_s = round(self._driving_s, 3), round(self._hover_s, 3)
         stages = self._session.stages or TUBE_STAGES

@@ -44,11 +44,12 @@ class Session:
         self._earlier = progress.record
         self._faults_in_a_row = 0
         self._fetched_for = 0
+        self._ended = False
 
     @property
     def complete(self) -> bool:
         """No further run will start."""
-        return self.tally.complete or self.error is not None or not self.active
+        return self.tally.complete or self._ended or not self.active
 
     @property
     def blind(self) -> bool:
@@ -60,12 +61,15 @@ class Session:
 
     def next_policy(self) -> PolicySpec:
         """Each round runs every policy once, in a seeded order. An uncounted run is repeated."""
-        policies, chance = self.spec.policies, self._chance(0)
+        policies, chance = (
+            self.spec.policies,
+            self._chance(self.spec.order_seed or self.spec.seed, 0),
+        )
         order = (policies[int(index)] for index in chance.permutation(len(policies)))
         return next(policy for policy in order if self.tally.owes(policy.name))
 
     def next_spot(self, area: Area) -> TubePose:
-        between = self._chance(1).uniform
+        between = self._chance(self.spec.seed, 1).uniform
         return TubePose(between(*area.x_m), between(*area.y_m), between(-pi, pi))
 
     def fetches(self, tube: TubePose | None, area: Area) -> bool:
@@ -101,6 +105,7 @@ class Session:
     def fail(self, reason: str) -> None:
         if not self.complete:
             self.error = reason
+        self._ended = True  # even if a mark opens a round again
 
     def status(self, run: Run | None, results_from: int | None) -> SessionStatus:
         start = len(self.results) if results_from is None else results_from
@@ -123,5 +128,5 @@ class Session:
             graded=bool(self.spec.stages),
         )
 
-    def _chance(self, purpose: int) -> np.random.Generator:
-        return np.random.default_rng([self.spec.seed, self.tally.round, purpose])
+    def _chance(self, seed: int, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([seed, self.tally.round, purpose])

@@ -93,8 +93,13 @@ class Supervisor:
         self._waited = step.waiting
         if self.run and self.phase == "rescue":
             self.run.tries += sum(kind == "try" for kind, _ in step.notes)
+        elif self.run and self.phase == "human" and not (step.waiting or self.run.corrected):
+            self.run.corrected = True
+            self.note_verdict()
         if step.failure and self.phase == "policy":
             self._thinker.restart(step.failure)
+        elif step.failure and self.phase == "human":
+            self.fire(self._after_driver(step, senses), f"{self.message} {step.failure}")
         elif step.failure or step.done:
             self.fire(self._after_driver(step, senses), step.failure)
         return step
@@ -128,7 +133,7 @@ class Supervisor:
         self.note_verdict()
         spec = self.session.spec
         if spec.stages and not self.run.marks:
-            self.fire("grade", f"Grade run {self.run.number}: how far did it get?")
+            self.fire("grade", f"Grade run {self.run.number}: how far did the policy get?")
         else:
             self.fire("lifted" if not failed else "handover" if spec.rescue else "failed")
 
@@ -204,8 +209,9 @@ class Supervisor:
         session, run, rig = self.session, self.run, self._rig
         if self.phase == "reset" and session and session.complete:
             return "finished"
-        if self.phase == "rescue" and run and not (run.corrected or run.policy.expert):
-            return "takeover" if self.leader and self.leader.pose() is not None else "failed"
+        if self.phase == "rescue" and session and run and not (run.taken_over or run.policy.expert):
+            at_hand = session.spec.attended and self.leader and self.leader.pose() is not None
+            return "takeover" if at_hand else "failed"
         if self.phase == "human" and session and session.spec.stages:
             return "grade"
         if step.failure:
@@ -262,7 +268,7 @@ class Supervisor:
             case "human" if self.leader:
                 self.moved = True
                 if self.run:
-                    self.run.corrected = True
+                    self.run.taken_over = True
                     self.note_verdict()
                 return Human(self.leader.pose, PATIENCE_S if self.run else None)
             case "arranging" if rig:

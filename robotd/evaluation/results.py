@@ -49,7 +49,13 @@ class Results:
 
 
 def counted(runs: list[Overview]) -> list[Overview]:
-    return [run for run in runs if run.result.outcome in COUNTED]
+    """Of a run and its repeat, which a mark can both make count, only the first does."""
+    first: dict[object, Overview] = {}
+    for run in runs:
+        if (result := run.result).outcome in COUNTED:
+            known = result.round and result.policy != HIDDEN
+            first.setdefault((result.policy, result.round) if known else id(run), run)
+    return list(first.values())
 
 
 def is_running(session: Path) -> bool:

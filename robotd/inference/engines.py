@@ -60,7 +60,7 @@ class Engines:
                 chunk=Chunk(handover=request.handover, tick=request.tick, actions=actions)
             )
         except Exception as error:
-            return _problem(f"Policy {request.policy} failed", error)
+            return _problem("The policy failed", error)  # its name may be withheld
 
 
 def _problem(what: str, error: Exception) -> Answer:

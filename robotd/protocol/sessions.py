@@ -74,6 +74,7 @@ class SessionSpec(Checked):
     policies: list[PolicySpec] = Field(min_length=1, max_length=16)
     runs: int = Field(ge=1, le=10_000)  # for each policy
     seed: int = Field(default=0, ge=0)
+    order_seed: int | None = Field(default=None, ge=1)  # instead of `seed`, for who drives when
     timeout_s: float = Field(default=30.0, ge=1, le=600)
     rescue: bool = True
     attended: bool = False  # someone is there to reset the scene

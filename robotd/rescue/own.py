@@ -2,12 +2,16 @@
 
 import hashlib
 import runpy
+import signal
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from pydantic_core import to_json
 
 from robotd.arm.geometry import Geometry
 from robotd.errors import RobotdError
@@ -18,6 +22,7 @@ from robotd.workspace.config import Workspace
 from robotd.workspace.rig import Rig
 
 LONGEST_S = 180.0  # five tries at the slowest settings take under half of that
+YIELD_WITHIN_S = 1.0
 
 
 @dataclass(frozen=True)
@@ -51,13 +56,16 @@ class Expert:
         self._make = partial(skill.kind, geometry, rig)
         self._script: Rescue | None = None
         self._since_t = 0.0
+        self._deadline = _in_time if skill.label else nullcontext
 
     def step(self, senses: Senses) -> Step:
         try:
-            if not self._script:
-                self._script, self._since_t = self._make(), senses.t
-            # It gets copies, as changing the last goal in place would get round the limiter.
-            step = self._script.step(senses.copy())
+            with self._deadline():
+                if not self._script:
+                    self._script, self._since_t = self._make(), senses.t
+                # It gets copies, as changing the last goal in place would get round the limiter.
+                step = self._script.step(senses.copy())
+            to_json((step.failure, step.notes))  # or the recording would fail on them
             goal = np.array(step.goal, float)
             if goal.shape != senses.action.shape:
                 raise ValueError(f"it yielded {step.goal!r:.60}, not six numbers")
@@ -68,7 +76,20 @@ class Expert:
         return Step(goal, failure=step.failure or ended, notes=step.notes)
 
 
+@contextmanager
+def _in_time() -> Iterator[None]:
+    def interrupt(*_: object) -> None:
+        raise SystemExit(f"it did not yield for {YIELD_WITHIN_S:g} s")  # past `except Exception`
+
+    signal.signal(signal.SIGALRM, interrupt)
+    signal.setitimer(signal.ITIMER_REAL, YIELD_WITHIN_S)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
 def _described(error: BaseException) -> str:
     own = [at for at in traceback.extract_tb(error.__traceback__) if "/skills/" in at.filename]
     where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
-    return f"{type(error).__name__}: {error!s:.300}{where}."
+    return f"{type(error).__name__}: {error!s:.300}{where}.".encode(errors="replace").decode()

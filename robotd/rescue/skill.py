@@ -58,7 +58,8 @@ class Rescue(Script):
 
     def grasp(self, aim: float) -> Attempt:
         """Reach around the tube and close. True if the jaws met it."""
-        assert self.now.tube
+        if not self.now.tube:
+            raise GiveUp("The tube is out of sight.")
         look, follower = self.rig.tube, Follower(self.now)
         tube, along_m = self.now.tube, aim * look.length_m
         grasp = Grasp(self.geometry, look, tube, along_m, follower.start)

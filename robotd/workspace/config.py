@@ -41,7 +41,9 @@ class AccessConfig(Checked):
 
     @field_validator("tcp")
     @classmethod
-    def _is_address(cls, tcp: str) -> str:
+    def _is_address(cls, tcp: str | None) -> str | None:
+        if tcp is None:
+            return None
         if not (found := re.fullmatch(r"[\w.-]+:([0-9]{1,5})", tcp)) or int(found[1]) > 65534:
             raise ValueError('is no address and port. Write it like "192.168.1.20:5560"')
         return tcp

@@ -14,7 +14,7 @@ const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 let frames = [];
 let status = null;
 
-export const order = (op) => reporting(() => post("order", { op }));
+const order = (op) => reporting(() => post("order", { op }));
 
 export async function buildLive() {
   for (const op of ["resume", "cancel", "home", "park"]) $(op).onclick = order(op);

@@ -1,12 +1,7 @@
 import { $, reporting } from "./dom.js";
-import { buildLive, follow, order } from "./live.js";
+import { buildLive, follow } from "./live.js";
 import { pause } from "./player.js";
 import { showSessions } from "./runs.js";
-
-// Stop comes first, so that it works whatever else fails to load. It acts on the press, not the release.
-$("stop").onpointerdown = order("stop");
-$("stop").onclick = (event) => event.detail || order("stop")();
-addEventListener("keydown", (event) => event.key === "Escape" && order("stop")());
 
 const showTab = reporting(async () => {
   const past = location.hash === "#runs";
