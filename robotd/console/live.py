@@ -11,6 +11,7 @@ from robotd.client import Client
 from robotd.console.feed import Feed
 from robotd.console.replies import as_json, with_pictures
 from robotd.console.starter import Start, Starter
+from robotd.errors import RobotdError
 from robotd.protocol.checked import Checked, Name, check
 from robotd.protocol.endpoints import Endpoints
 from robotd.protocol.settings import Settings
