@@ -13,6 +13,8 @@ from urllib.request import urlopen
 
 from benchmarks.generated import evaluation
 from benchmarks.live import ROBOTD, Live, console
+from robotd.daemon.lockstep import LockstepStation
+from robotd.twin.variation import Variation
 
 ON_RESULTS = [
     "report {}",
@@ -44,12 +46,13 @@ def main():
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         address = stack.enter_context(console(folder))
+        views = LockstepStation(Variation.draw(1), stack).cameras
+        jpegs = {name: camera.latest().jpeg for name, camera in views.items()}
         command(folder, "compare 11/50 8/50")
         for runs in (50, 500):
             name = f"of{runs}"
             wins = {"a": "10010" * (runs // 10), "b": "01000" * (runs // 10)}
-            jpegs = photographs()
-            evaluation(folder / "sessions" / name, wins, frames=30, jpegs=lambda _, j=jpegs: j)
+            evaluation(folder / "sessions" / name, wins, frames=30, jpegs=lambda _: jpegs)
             for line in ON_RESULTS:
                 command(folder, line.format(name), times=3)
             for page in (address + page.format(name) for page in PAGES):

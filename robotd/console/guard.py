@@ -51,10 +51,10 @@ def guard(host: str, token: str | None) -> Middleware:
             raise web.HTTPUnsupportedMediaType(text="Send application/json.")
         if token:
             _admit(request, token)
-        elif request.protocol not in vetted:
+        elif request.transport not in vetted:
             if _is_another_users(request):
                 raise web.HTTPForbidden(text="This is another user's. Run `robotd console`.")
-            vetted.add(request.protocol)
+            vetted.add(request.transport)
         return await handler(request)
 
     return guarded
