@@ -13,7 +13,7 @@ from robotd.protocol.commands import Command, Status
 from robotd.protocol.sessions import RunResult, SessionSpec
 
 DOING = {
-    "loading": "loading and warming up",
+    "loading": "loading and warming up; a new SmolVLA is compiled first",
     "reset": "resetting",
     "looking": "looking for the tube",
     "rescue": "the expert is driving",
@@ -76,7 +76,7 @@ def _follow(
         if not (session := status.session) or session.name != spec.name:
             return "The daemon has restarted, or gone on to another session."
         if session.chunk_mode and not mode and not quiet:
-            bar.console.print(MODES[mode := session.chunk_mode])
+            bar.console.print(*session.engines, MODES[mode := session.chunk_mode], sep="\n")
         for result in session.results:
             bar.console.print(_line(result))
         shown += len(session.results)

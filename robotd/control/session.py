@@ -118,6 +118,7 @@ class Session:
             run=run.number if run else None,
             policy=(HIDDEN if self.blind else run.policy.name) if run else None,
             chunk_mode=self.mode,
+            engines=sorted({it.engine.told() for it in self.policies.values() if it.engine}),
             error=self.error,
             assists=self.assists,
             results=[result.hidden() for result in results] if self.blind else results,

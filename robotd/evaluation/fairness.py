@@ -65,6 +65,7 @@ def _conditions(run: Overview) -> dict[str, object]:
         "the timeout": header.session.timeout_s,
         "the task's stages": header.session.stages or "the tube's",
         "the chunk mode": header.chunk_mode,
+        "the engine": header.inference.engine and header.inference.engine.name,
         "the skill": header.skill or "built in",
         "robotd": header.robotd,
     }

@@ -1,10 +1,8 @@
 """A LeRobot checkpoint, run with its own processors."""
 
-import time
 from importlib.metadata import version
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from lerobot.configs.policies import PreTrainedConfig
@@ -19,11 +17,11 @@ from lerobot.utils.device_utils import auto_select_torch_device, is_torch_device
 
 from robotd.arm import Vector
 from robotd.errors import RobotdError
-from robotd.inference.checkpoint import STATE, Checkpoint, backbone
+from robotd.inference.checkpoint import STATE, WEIGHTS, Checkpoint, backbone
+from robotd.inference.feeding import View, arrays, at_load, made_up, warm_up
 from robotd.inference.messages import Load, Request
 from robotd.protocol import JOINTS
-from robotd.protocol.frames import PolicyInfo
-from robotd.vision.pictures import Picture, Taken, decode, encode
+from robotd.protocol.frames import Engine, PolicyInfo
 
 GUIDED_STEPS = 10  # real-time chunking steers this many steps beyond those played meanwhile
 
@@ -32,27 +30,35 @@ class LeRobotEngine:
     def __init__(self, checkpoint: Checkpoint, load: Load) -> None:
         self._checkpoint, self._calibration, self._seed = checkpoint, load.calibration, load.seed
         self._device = _device(checkpoint.file.device)
-        self._config = config = _configure(checkpoint, self._device)
-        self._policy = get_policy_class(config.type).from_pretrained(
-            checkpoint.folder, config=config, strict=True
-        )
+        config = _configure(checkpoint, self._device)
+        fast = config.type == "smolvla" and checkpoint.file.engine == "auto"
+        if fast and self._device == "cpu":
+            from robotd.fast.choice import mapped
+
+            self.policy = mapped(checkpoint.folder / WEIGHTS, config)
+        else:
+            config.compile_model = getattr(config, "compile_model", False) and not fast
+            self.policy = get_policy_class(config.type).from_pretrained(
+                checkpoint.folder, config=config, strict=True
+            )
+        self._config = config = self.policy.config
         if self._device == "cpu" and not torch.cpu.get_capabilities().get("avx512_bf16"):
-            self._policy.float()  # emulated bfloat16 multiplies a hundred times slower
-        self._guided = self._policy.supports_rtc()
+            self.policy.float()  # emulated bfloat16 multiplies a hundred times slower
+        self._guided = self.policy.supports_rtc()
         if self._guided:
             config.rtc_config = RTCConfig()
-            self._policy.init_rtc_processor()
+            self.policy.init_rtc_processor()
         self._before, self._after = make_pre_post_processors(
             config, checkpoint.folder, preprocessor_overrides=_overrides(checkpoint, self._device)
         )
         self._last: tuple[Request, Any] | None = None
-        self.info = self._warm_up(load)
+        self.info = self._warm_up(load, self._speed_up(load) if fast else Engine())
 
-    def predict(self, request: Request, views: list[dict[str, Picture]]) -> Vector:
+    def predict(self, request: Request, views: list[View]) -> Vector:
         if not self._last or self._last[0].handover != request.handover:
             self._last = None
             torch.manual_seed(self._seed + request.run)
-            for part in (self._policy, self._before, self._after):
+            for part in (self.policy, self._before, self._after):
                 part.reset()
         guided = self._guided and self._last and request.delay > 0
         mode = ExecutionMode.RTC_GUIDED if guided else ExecutionMode.CHUNK
@@ -84,7 +90,7 @@ class LeRobotEngine:
                 "normalizer_step": self._step(NormalizerProcessorStep),
             }
         prediction = predict_chunk(
-            self._policy,
+            self.policy,
             self._after,
             batch,
             spec=ChunkPolicySpec(prediction_steps=steps, execution_steps=steps),
@@ -99,26 +105,18 @@ class LeRobotEngine:
 
     def _from_history(self, batches: list[dict[str, Any]]) -> Any:
         """Diffusion and VQ-BeT read their last observations from the policy's own queues."""
-        self._policy.reset()
+        self.policy.reset()
         for batch in batches:
             batch.pop("action", None)
             if images := self._config.image_features:
                 batch[OBS_IMAGES] = torch.stack([batch[key] for key in images], dim=-4)
-            populate_queues(self._policy._queues, batch)
-        return self._after(self._policy.predict_action_chunk(batches[-1]))[0]
+            populate_queues(self.policy._queues, batch)
+        return self._after(self.policy.predict_action_chunk(batches[-1]))[0]
 
-    def _batch(self, state: list[float], view: dict[str, Picture]) -> Any:
+    def _batch(self, state: list[float], view: View) -> Any:
         file = self._checkpoint.file
         joints = self._calibration.to_units(np.array(state), file.units)
-        observation: dict[str, Any] = {STATE: joints.astype(np.float32)}
-        for key, (camera, size) in self._checkpoint.cameras.items():
-            pixels = decode(view[camera].jpeg, cv2.IMREAD_COLOR_RGB)
-            if pixels is None:
-                raise RobotdError(f"camera {camera} sent a picture that does not decode.")
-            resize = size and pixels.shape[1::-1] != size
-            observation[key] = (
-                cv2.resize(pixels, size, interpolation=cv2.INTER_AREA) if resize else pixels
-            )
+        observation = {STATE: joints.astype(np.float32), **arrays(view, self._checkpoint.cameras)}
         device = torch.device(self._device)
         return self._before(
             prepare_observation_for_inference(observation, device, file.task, "so_follower")
@@ -128,34 +126,33 @@ class LeRobotEngine:
         steps = (step for step in self._before.steps if isinstance(step, kind))
         return next((step for step in steps if getattr(step, "enabled", True)), None)
 
-    def _warm_up(self, load: Load) -> PolicyInfo:
-        """The first calls allocate and compile; the last one is timed."""
+    def probe(self, view: View, seed: int) -> Any:
+        """SmolVLA's inputs for a view, with the joints somewhere within its training data."""
+        from robotd.fast.check import Probe
+
+        batch = self._batch([0.0] * len(JOINTS), view)
+        state = torch.randn(batch[STATE].shape, generator=torch.Generator().manual_seed(seed))
+        return Probe.of(self.policy, batch | {STATE: state.to(self._device)}, seed)
+
+    def _speed_up(self, load: Load) -> Engine:
+        from robotd.fast.choice import Probes, speed_up
+
+        typical = [self.probe(made_up(load, seed), seed) for seed in (2, 3)]
+        live = [self.probe(at_load(load), seed) for seed in (0, 1)]
+        return speed_up(self.policy, self._checkpoint.folder / WEIGHTS, Probes(typical, live))
+
+    def _warm_up(self, load: Load, engine: Engine) -> PolicyInfo:
         history = self._config.n_obs_steps
-        rng = np.random.default_rng(0)
-        view: dict[str, Picture] = {
-            name: Taken(0.0, encode(rng.integers(120, 136, (height, width, 3), np.uint8)))
-            for name, (width, height) in load.cameras.items()
-        }
-        request = Request(
-            policy="",
-            handover=0,
-            tick=0,
-            played=0,
-            delay=1,
-            states=[[0.0] * 6] * history,
-            cameras=[],
-        )
-        for _ in range(2 if self._device == "cpu" else 3):
-            started = time.monotonic()
-            steps = len(self.predict(request, [view] * history))
-            latency_s = time.monotonic() - started
+        calls = 3 if self._device != "cpu" else 1 if engine.speedup else 2  # the check was one
+        steps, latency_s = warm_up(self.predict, load, history, calls)
         return PolicyInfo(
             kind=self._config.type,
             device=self._device,
             history=history,
             chunk_steps=steps,
             execute_steps=min(steps, getattr(self._config, "n_action_steps", steps)),
-            latency_s=round(latency_s, 4),
+            latency_s=latency_s,
+            engine=engine,
             versions={name: version(name) for name in ("lerobot", "torch")},
         )
 

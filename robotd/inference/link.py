@@ -16,7 +16,8 @@ from robotd.protocol.sockets import open_socket
 from robotd.vision.pictures import Picture
 
 RESTARTS_IN_A_ROW = 3  # without a chunk between them
-FIRST_LOAD_S = 1800.0  # it may download
+FIRST_LOAD_S = 1800.0  # it may download and compile
+SERVER_RESTART_S = 120.0
 
 
 class Thinker(ABC):
@@ -46,7 +47,7 @@ class Thinker(ABC):
         if self._restarts > RESTARTS_IN_A_ROW:
             self.problem = f"{reason} Restarting it {RESTARTS_IN_A_ROW} times did not help."
         else:
-            self._setback = reason
+            self._setback, self._load.patience_s = reason, SERVER_RESTART_S
             self._start()
 
     def poll(self) -> str | None:
@@ -103,7 +104,8 @@ class WorkerThinker(Thinker):
         while self._worker and self._socket.poll(0):
             answer = Answer.model_validate_json(self._socket.recv())
             if answer.loaded:
-                self._load_within_s = 20 + 3 * age_s
+                remote = any(each.file and each.file.server for each in self._load.policies)
+                self._load_within_s = 20 + 3 * age_s + remote * SERVER_RESTART_S
             self._take(answer)
         if self._worker and (code := self._worker.poll()) is not None:
             cause = "was killed, perhaps for lack of memory" if code == -9 else f"ended ({code})"

@@ -11,12 +11,16 @@ from robotd.workspace.rig import Rig
 
 
 class Load(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
     workspace: Path
     policies: list[PolicySpec]
     seed: int
     cameras: dict[str, tuple[int, int]]  # width and height
     calibration: Calibration
     rig: Rig | None
+    jpegs: dict[str, bytes] = {}  # what the cameras show, to check a fast path on
+    patience_s: float = 0.0  # with a server that does not answer
 
 
 class Request(BaseModel):

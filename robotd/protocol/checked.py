@@ -1,8 +1,9 @@
 """Validation of what users write, with errors that name the option and the bound it broke."""
 
+import re
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, ValidationError
 
 from robotd.errors import RobotdError
 
@@ -11,6 +12,15 @@ if TYPE_CHECKING:
 
 # Names become file names and topics, so they hold no separators.
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.+-]*$", max_length=80)]
+
+
+def _is_address(text: str) -> str:
+    if not (found := re.fullmatch(r"[\w.-]+:([0-9]{1,5})", text)) or int(found[1]) > 65534:
+        raise ValueError('is no address and port. Write it like "192.168.1.20:5560"')
+    return text
+
+
+Address = Annotated[str, AfterValidator(_is_address)]
 
 
 class Checked(BaseModel):

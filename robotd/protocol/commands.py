@@ -36,6 +36,7 @@ class SessionStatus(BaseModel):
     run: int | None
     policy: str | None
     chunk_mode: ChunkMode | None
+    engines: list[str]  # a sentence on each that is in use
     error: str | None
     assists: int  # how often it had to ask for the operator
     results: list[RunResult]  # from the command's `results_from` on

@@ -40,6 +40,22 @@ class Event(BaseModel):
     data: dict[str, Any]
 
 
+STOCK = "lerobot"
+
+
+class Engine(BaseModel):
+    """What runs a policy."""
+
+    name: str = STOCK
+    speedup: float | None = None  # over stock, when it was chosen
+    errors: dict[str, float] = {}  # from stock in float32
+    note: str = ""  # why nothing faster does
+
+    def told(self) -> str:
+        gain = f", {self.speedup:.1f} times as fast as stock" if self.speedup else ""
+        return f"Engine: {self.name}{gain}. {self.note}".strip()
+
+
 class PolicyInfo(BaseModel):
     """What the inference worker found out about a loaded policy."""
 
@@ -49,6 +65,7 @@ class PolicyInfo(BaseModel):
     chunk_steps: int
     execute_steps: int
     latency_s: float
+    engine: Engine | None = None
     versions: dict[str, str] = {}
 
 

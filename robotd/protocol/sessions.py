@@ -5,7 +5,7 @@ from unicodedata import normalize
 
 from pydantic import BaseModel, Field, StringConstraints, field_validator, model_validator
 
-from robotd.protocol.checked import Checked, Name
+from robotd.protocol.checked import Address, Checked, Name
 from robotd.protocol.settings import Settings
 
 Outcome = Literal["success", "empty_grip", "stall", "timeout", "failure", "fault", "aborted"]
@@ -37,13 +37,22 @@ class PolicyFile(Checked):
     """`policies/NAME.toml`."""
 
     version: Literal[1] = 1
-    checkpoint: str = Field(min_length=1)
+    checkpoint: str = ""
+    server: Address | None = None  # of a `lerobot-policy-server`, which then runs it
+    deployment: Name | None = None  # its name there, if that is another
     task: str = Field(min_length=1, max_length=2000)
     units: Units
     cameras: dict[str, Name] = Field(default={})  # the checkpoint's name -> the workspace's
     device: Literal["auto", "cuda", "mps", "cpu"] = "auto"
+    engine: Literal["auto", "lerobot"] = "auto"
 
-    @field_validator("units", "device", mode="before")
+    @model_validator(mode="after")
+    def _is_somewhere(self) -> Self:
+        if not (self.checkpoint or self.server):
+            raise ValueError("needs a checkpoint, or a server")
+        return self
+
+    @field_validator("units", "device", "engine", mode="before")
     @classmethod
     def _in_any_case(cls, word: object) -> object:
         return word.strip().lower() if isinstance(word, str) else word

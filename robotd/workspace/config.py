@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from robotd.errors import RobotdError
-from robotd.protocol.checked import Checked, Name, check
+from robotd.protocol.checked import Address, Checked, Name, check
 from robotd.protocol.sessions import EXPERT, PRACTICE, PolicyFile, PolicySpec
 from robotd.protocol.settings import GripSettings, Settings, WatcherSettings
 from robotd.workspace.files import read, update_toml
@@ -37,16 +37,7 @@ class CameraConfig(Checked):
 
 class AccessConfig(Checked):
     group: str | None = None  # its members may use the local sockets too
-    tcp: str | None = None  # HOST:PORT for commands; the stream is on the next port
-
-    @field_validator("tcp")
-    @classmethod
-    def _is_address(cls, tcp: str | None) -> str | None:
-        if tcp is None:
-            return None
-        if not (found := re.fullmatch(r"[\w.-]+:([0-9]{1,5})", tcp)) or int(found[1]) > 65534:
-            raise ValueError('is no address and port. Write it like "192.168.1.20:5560"')
-        return tcp
+    tcp: Address | None = None  # HOST:PORT for commands; the stream is on the next port
 
 
 class RecordingConfig(Checked):

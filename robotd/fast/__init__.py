@@ -1,0 +1,1 @@
+"""SmolVLA at less cost: the same weights, pictures and denoising steps."""

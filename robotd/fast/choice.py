@@ -1,0 +1,164 @@
+"""Finds the fastest way to run a checkpoint that passes the check, and installs it."""
+
+import copy
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+from lerobot.policies.smolvla.modeling_smolvla import SmolVLAPolicy
+from safetensors.torch import load_file
+
+from robotd.fast import gpu, shelf
+from robotd.fast.check import Outcome, Probe, errors, in_float32, objection, stock
+from robotd.fast.sampler import Sampler, Stage, Stages
+from robotd.protocol.frames import STOCK, Engine
+
+VERDICT = "verdict.pt"
+
+
+@dataclass(frozen=True)
+class Probes:
+    typical: list[Probe]  # to set the int8 layers by
+    live: list[Probe]  # from the cameras, to check on
+
+
+def mapped(weights: Path, config: Any) -> Any:
+    """The policy, with its weights read from the file only where they are used."""
+    bare = copy.copy(config)
+    bare.load_vlm_weights = bare.compile_model = False  # the checkpoint holds the backbone
+    with torch.device("meta"):
+        policy = SmolVLAPolicy(bare)
+    policy.load_state_dict(load_file(weights), assign=True)
+    policy.model.global_image_start_token = torch.tensor(
+        [policy.model.fake_image_token, policy.model.global_image_token]
+    )
+    policy.model.image_end_token = policy.model.global_image_start_token[:1]
+    return policy.eval()
+
+
+def speed_up(policy: Any, weights: Path, probes: Probes) -> Engine:
+    model = policy.requires_grad_(False).model
+    try:
+        if policy.config.device == "cuda":
+            engine, stages = _choose(model, probes.live, _on_gpu(model, probes))[:2]
+        elif policy.config.device == "cpu":
+            engine, stages = _shelved(model, weights, probes)
+        else:
+            return Engine(note=f"There is no fast path for {policy.config.device}.")
+    except Exception as error:  # whatever a compiler or a driver throws, stock still runs
+        return Engine(note=f"The fast path failed: {type(error).__name__}: {error!s:.300}")
+    if stages:
+        model.sample_actions = partial(_alone, Sampler(model, stages))
+    return engine
+
+
+def _alone(sampler: Sampler, *inputs: Any, **guidance: Any) -> Any:
+    """Torch's idle threads would spin on the cores that the stages need."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        return sampler(*inputs, **guidance)
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _choose(
+    model: Any, live: list[Probe], candidates: Iterator[tuple[str, Stages]]
+) -> tuple[Engine, Stages | None, Outcome]:
+    with in_float32(model):
+        references = [probe.stock_outcome(model) for probe in live]
+    rejected = []
+    for name, stages in candidates:
+        sampler = Sampler(model, stages)
+        found = errors([probe.outcome(sampler) for probe in live], references)
+        if reason := objection(found):
+            rejected.append(f"{name} had {reason}.")
+            continue
+        rivals = stock(model), partial(_alone, sampler)
+        rounds = [[probe.seconds(rival) for rival in rivals] for probe in live]
+        stock_s, fast_s = map(min, zip(*rounds, strict=True))
+        if fast_s < stock_s:
+            speedup, note = round(stock_s / fast_s, 2), " ".join(rejected)
+            return (
+                Engine(name=name, speedup=speedup, errors=found, note=note),
+                stages,
+                references[0],
+            )
+        rejected.append(f"{name} was slower here: {fast_s:.2f} s against {stock_s:.2f} s.")
+        break
+    return Engine(note=" ".join(rejected)), None, references[0]
+
+
+def _on_gpu(model: Any, probes: Probes) -> Iterator[tuple[str, Stages]]:
+    modules, calls = plain_stages(model, probes.typical[:1])
+    yield "cuda-graphs", {name: gpu.captured(modules[name], calls[name][0]) for name in modules}
+
+
+def _on_cpu(model: Any, probes: Probes, folder: Path) -> Iterator[tuple[str, Stages]]:
+    from robotd.fast import cpu
+
+    with in_float32(model):
+        modules, calls = plain_stages(model, probes.typical)
+    for recipe in cpu.RECIPES:
+        for name, module in modules.items():
+            if not (file := cpu.file_of(folder, recipe, name)).exists():
+                with in_float32(model):
+                    cpu.convert(module, calls[name], file)
+        yield recipe, cpu.stages(folder, recipe)
+
+
+def plain_stages(model: Any, probes: list[Probe]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+    """And what each is called with."""
+    calls: dict[str, list[Any]] = defaultdict(list)
+
+    class Noting(dict[str, Any]):
+        def __getitem__(self, name: str) -> Stage:
+            stage: Callable[..., Any] = super().__getitem__(name)
+            return lambda *inputs: calls[name].append(inputs) or stage(*inputs)  # type: ignore[func-returns-value]
+
+    sampler = Sampler(model)
+    sampler.stages = Noting()
+    for probe in probes:
+        probe.run(sampler)
+    return dict(sampler.stages.items()), calls
+
+
+def _shelved(model: Any, weights: Path, probes: Probes) -> tuple[Engine, Stages | None]:
+    """Stock in float32 takes seconds, so its outcome is kept, to check against at later loads."""
+    from robotd.fast import cpu
+
+    images, present, _, real_words, *_ = probes.live[0].inputs
+    shapes = [image.shape for image in images], list(map(bool, present)), int(real_words.sum())
+    libraries = [version(name) for name in ("lerobot", "transformers", "torch")]
+    settings = (weights.parent / "config.json").read_bytes()
+    key = shelf.key_of(weights, settings, shapes, libraries, cpu.processor())
+    with shelf.place_for(key) as folder:
+        with suppress(Exception):  # absent or damaged, so it is made again
+            kept = torch.load(folder / VERDICT)
+            if (engine := Engine(**kept["engine"])).name == STOCK:
+                return engine, None
+            again = cpu.stages(folder, engine.name)
+            outcome = Probe(*kept["probe"]).outcome(Sampler(model, again))
+            if not objection(errors([outcome], [kept["reference"]])):
+                return engine, again
+        print("SmolVLA is compiled for this processor, once.", file=sys.stderr)
+        _clear(folder)
+        engine, stages, reference = _choose(model, probes.live, _on_cpu(model, probes, folder))
+        _clear(folder, [cpu.file_of(folder, engine.name, name).stem for name in stages or ()])
+        probe = probes.live[0].inputs, probes.live[0].guidance
+        kept = {"engine": engine.model_dump(), "probe": probe, "reference": reference}
+        torch.save(kept, folder / VERDICT)
+        return engine, stages
+
+
+def _clear(folder: Path, but: list[str] | None = None) -> None:
+    for file in folder.iterdir():
+        if file.stem not in (but or ()):
+            file.unlink()
