@@ -5,12 +5,12 @@ demo:
 	@scripts/setup.sh
 	$(BIN)/robotd demo
 
-# Adds LeRobot and torch, for real checkpoints, and what datasets need.
+# Adds LeRobot and torch, for real checkpoints, and what datasets and policy servers need.
 inference:
-	@scripts/setup.sh inference,datasets
+	@scripts/setup.sh inference,datasets,remote
 
 test:
-	@scripts/setup.sh inference,datasets,dev
+	@scripts/setup.sh inference,datasets,remote,dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

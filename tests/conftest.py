@@ -1,3 +1,4 @@
+import os
 import subprocess
 import time
 from contextlib import ExitStack
@@ -38,6 +39,43 @@ def real():
 def stack():
     with ExitStack() as stack:
         yield stack
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _compiled_models_are_not_the_users(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface")))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def act(tmp_path_factory):
+    from benchmarks import untrained
+
+    small = {"pretrained_backbone_weights": None, "dim_model": 32, "dim_feedforward": 32}
+    return untrained.write("act", tmp_path_factory.mktemp("act"), size=(48, 64), **small)
+
+
+@pytest.fixture(scope="session")
+def smolvla(tmp_path_factory):
+    """SmolVLA's architecture and tokenizer on a backbone of toy size."""
+    from transformers import AutoConfig, AutoProcessor
+
+    from benchmarks import untrained
+
+    name, backbone = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct", tmp_path_factory.mktemp("vlm")
+    try:
+        config, processor = AutoConfig.from_pretrained(name), AutoProcessor.from_pretrained(name)
+    except OSError:
+        pytest.skip("the Hub cannot be reached")
+    config.text_config.update({"num_hidden_layers": 2, "intermediate_size": 64})
+    config.vision_config.update({"num_hidden_layers": 1, "intermediate_size": 64})
+    config.save_pretrained(backbone)
+    processor.save_pretrained(backbone)
+    options = {"vlm_model_name": str(backbone), "num_vlm_layers": 2}
+    folder = tmp_path_factory.mktemp("smolvla")
+    return untrained.write("smolvla", folder, resize_imgs_with_padding=(64, 64), **options)
 
 
 def senses(tick, action=RAISED, state=None, holding=False):

@@ -15,39 +15,17 @@ from robotd.protocol.sessions import PolicyFile, PolicySpec
 from robotd.vision.pictures import Taken, decode, encode
 from tests.conftest import CALIBRATION, RAISED
 
-SMALL = {"pretrained_backbone_weights": None, "dim_model": 32, "dim_feedforward": 32}
 PICTURES = {
     "top": Taken(0, encode(np.full((48, 64, 3), (250, 30, 30), np.uint8))),
     "wrist": Taken(0, encode(np.full((48, 64, 3), (30, 250, 120), np.uint8))),
 }
 
 
-@pytest.fixture(scope="module")
-def act(tmp_path_factory):
-    return untrained.write("act", tmp_path_factory.mktemp("act"), size=(48, 64), **SMALL)
-
-
-@pytest.fixture(scope="module")
-def smolvla(tmp_path_factory):
-    """SmolVLA's architecture and tokenizer on a backbone of toy size."""
-    from transformers import AutoConfig, AutoProcessor
-
-    name, backbone = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct", tmp_path_factory.mktemp("vlm")
-    try:
-        config, processor = AutoConfig.from_pretrained(name), AutoProcessor.from_pretrained(name)
-    except OSError:
-        pytest.skip("the Hub cannot be reached")
-    config.text_config.update({"num_hidden_layers": 2, "intermediate_size": 64})
-    config.vision_config.update({"num_hidden_layers": 1, "intermediate_size": 64})
-    config.save_pretrained(backbone)
-    processor.save_pretrained(backbone)
-    options = {"vlm_model_name": str(backbone), "num_vlm_layers": 2}
-    folder = tmp_path_factory.mktemp("smolvla")
-    return untrained.write("smolvla", folder, resize_imgs_with_padding=(64, 64), **options)
-
-
 def load(folder, have=("top", "wrist"), **fields):
-    file = PolicyFile(**{"checkpoint": str(folder), "task": "pick", "units": "degrees"} | fields)
+    file = PolicyFile(
+        **{"checkpoint": str(folder), "task": "pick", "units": "degrees", "engine": "lerobot"}
+        | fields
+    )
     engines = Engines(
         Load(
             workspace=folder,

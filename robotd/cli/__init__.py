@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from robotd.cli import access, datasets, operate, results, sessions, setup
+from robotd.cli import access, bench, datasets, operate, results, sessions, setup
 from robotd.errors import RobotdError
 
 app = typer.Typer(
@@ -38,6 +38,7 @@ app.command()(setup.doctor)
 app.command()(setup.calibrate)
 app.add_typer(setup.policy, name="policy")
 app.add_typer(access.app, name="access")
+app.add_typer(bench.app, name="bench")
 app.command()(datasets.replay)
 app.add_typer(datasets.app, name="dataset")
 

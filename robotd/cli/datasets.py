@@ -61,20 +61,20 @@ def inspect(
     as_json: Json = False,
 ) -> None:
     """Show how much of a dataset stands still. Needs no videos."""
-    from robotd.cli.work import needing_extra
+    from robotd.extras import require
 
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise RobotdError(f"--plot is {plot}. End it in .png, .svg or .pdf.")
-    with needing_extra():
-        from robotd.cli.inspection import describe
-        from robotd.datasets.dataset import Dataset
-        from robotd.datasets.inspection import inspect
+    require("datasets")
+    from robotd.cli.inspection import describe
+    from robotd.datasets.dataset import Dataset
+    from robotd.datasets.inspection import inspect
 
-        found = inspect(Dataset(path))
-        if plot:
-            from robotd.datasets import timeline
+    found = inspect(Dataset(path))
+    if plot:
+        from robotd.datasets import timeline
 
-            timeline.plot(found, plot)
+        timeline.plot(found, plot)
     print(found.model_dump_json() if as_json else describe(found, plot))
 
 

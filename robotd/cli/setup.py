@@ -62,6 +62,20 @@ def add_policy(
     print(f"{path.read_text()}\nWrote policies/{path.name}. Next: robotd eval {path.stem}")
 
 
+@policy.command("serve")
+def serve_policy(
+    name: Annotated[str, typer.Argument(help="A name in policies/.")],
+    listen: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="Whoever reaches it can use the policy.")
+    ] = "127.0.0.1:7447",
+) -> None:
+    """Run LeRobot's policy server for a policy, so that another machine can drive the arm."""
+    from robotd.setup.serving import serve
+    from robotd.workspace.config import Workspace
+
+    serve(Workspace(Path.cwd()), name, listen)
+
+
 def doctor(as_json: Json = False) -> None:
     """Check the servos, calibration, cameras, disk and policies. Moves nothing."""
     from robotd.setup.doctor import examine

@@ -6,23 +6,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from robotd.errors import RobotdError
+from robotd.extras import require
 
-EXTRA = ("av", "matplotlib", "pandas", "pyarrow")
 LINE_EVERY_S = 10.0  # without a terminal
-
-
-@contextmanager
-def needing_extra() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        if (name := (error.name or "").partition(".")[0]) not in EXTRA:
-            raise
-        raise RobotdError(
-            f"This command needs {name}, from the `datasets` extra. In robotd's checkout, run "
-            "`make inference`, or without torch `pip install '.[datasets]'`."
-        ) from None
 
 
 @contextmanager
@@ -49,5 +35,6 @@ def long_work() -> Iterator[Callable[[str, int, int], None]]:
     for number in (signal.SIGTERM, signal.SIGHUP):  # end as on Ctrl-C, leaving nothing behind
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
-    with needing_extra(), bar:
+    require("datasets")
+    with bar:
         yield show

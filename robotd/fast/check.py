@@ -52,10 +52,10 @@ class Probe:
         self.run(sample)
         return time.perf_counter() - started
 
-    def outcome(self, sampler: Sampler) -> Outcome:
-        return _outcome(self.run(sampler), sampler.features, sampler.memory)
-
-    def stock_outcome(self, model: Any) -> Outcome:
+    def outcome(self, model: Any, sampler: Any = None) -> Outcome:
+        """Stock's, without a `Sampler`."""
+        if isinstance(sampler, Sampler):
+            return _outcome(self.run(sampler), sampler.features, sampler.memory)
         both, features, steps = model.vlm_with_expert, [], []
         see, step = both.embed_image, model.denoise_step
 

@@ -3,10 +3,9 @@
 import copy
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from safetensors.torch import load_file
 
 from robotd.fast import gpu, shelf
 from robotd.fast.check import Outcome, Probe, errors, in_float32, objection, stock
-from robotd.fast.sampler import Sampler, Stage, Stages
+from robotd.fast.sampler import Sampler, Stages
 from robotd.protocol.frames import STOCK, Engine
 
 VERDICT = "verdict.pt"
@@ -55,33 +54,23 @@ def speed_up(policy: Any, weights: Path, probes: Probes) -> Engine:
     except Exception as error:  # whatever a compiler or a driver throws, stock still runs
         return Engine(note=f"The fast path failed: {type(error).__name__}: {error!s:.300}")
     if stages:
-        model.sample_actions = partial(_alone, Sampler(model, stages))
+        model.sample_actions = Sampler(model, stages)
     return engine
-
-
-def _alone(sampler: Sampler, *inputs: Any, **guidance: Any) -> Any:
-    """Torch's idle threads would spin on the cores that the stages need."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        return sampler(*inputs, **guidance)
-    finally:
-        torch.set_num_threads(threads)
 
 
 def _choose(
     model: Any, live: list[Probe], candidates: Iterator[tuple[str, Stages]]
 ) -> tuple[Engine, Stages | None, Outcome]:
     with in_float32(model):
-        references = [probe.stock_outcome(model) for probe in live]
+        references = [probe.outcome(model) for probe in live]
     rejected = []
     for name, stages in candidates:
         sampler = Sampler(model, stages)
-        found = errors([probe.outcome(sampler) for probe in live], references)
+        found = errors([probe.outcome(model, sampler) for probe in live], references)
         if reason := objection(found):
             rejected.append(f"{name} had {reason}.")
             continue
-        rivals = stock(model), partial(_alone, sampler)
+        rivals = stock(model), sampler
         rounds = [[probe.seconds(rival) for rival in rivals] for probe in live]
         stock_s, fast_s = map(min, zip(*rounds, strict=True))
         if fast_s < stock_s:
@@ -115,19 +104,12 @@ def _on_cpu(model: Any, probes: Probes, folder: Path) -> Iterator[tuple[str, Sta
 
 
 def plain_stages(model: Any, probes: list[Probe]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
-    """And what each is called with."""
+    """The stages as torch modules, and what each is called with."""
     calls: dict[str, list[Any]] = defaultdict(list)
-
-    class Noting(dict[str, Any]):
-        def __getitem__(self, name: str) -> Stage:
-            stage: Callable[..., Any] = super().__getitem__(name)
-            return lambda *inputs: calls[name].append(inputs) or stage(*inputs)  # type: ignore[func-returns-value]
-
-    sampler = Sampler(model)
-    sampler.stages = Noting()
+    sampler = Sampler(model, note=lambda name, inputs: calls[name].append(inputs))
     for probe in probes:
         probe.run(sampler)
-    return dict(sampler.stages.items()), calls
+    return sampler.stages, calls
 
 
 def _shelved(model: Any, weights: Path, probes: Probes) -> tuple[Engine, Stages | None]:
@@ -145,7 +127,7 @@ def _shelved(model: Any, weights: Path, probes: Probes) -> tuple[Engine, Stages 
             if (engine := Engine(**kept["engine"])).name == STOCK:
                 return engine, None
             again = cpu.stages(folder, engine.name)
-            outcome = Probe(*kept["probe"]).outcome(Sampler(model, again))
+            outcome = Probe(*kept["probe"]).outcome(model, Sampler(model, again))
             if not objection(errors([outcome], [kept["reference"]])):
                 return engine, again
         print("SmolVLA is compiled for this processor, once.", file=sys.stderr)

@@ -15,7 +15,7 @@ from robotd.fast.sampler import Stage, Stages
 
 # OpenVINO reports its own import, unless it cannot import the package that does that.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-import openvino
+import openvino  # noqa: E402
 
 NAMES = "see", "read", "denoise"
 # Which stages are in int8, fastest first.

@@ -18,9 +18,15 @@ type Stages = Mapping[str, Stage]
 class Sampler:
     """Stands in for `sample_actions`. The stages fit one set of cameras and one task."""
 
-    def __init__(self, model: Any, stages: Stages | None = None) -> None:
+    def __init__(
+        self,
+        model: Any,
+        stages: Stages | None = None,
+        note: Callable[[str, Any], None] | None = None,
+    ) -> None:
         """Without stages, it makes plain ones to fit its first call."""
-        self._model, config = model, model.config
+        self._model, self._note, config = model, note, model.config
+        self._compiled = bool(stages)
         self.stages: dict[str, Any] = dict(stages or {})
         self.features: list[Tensor] = []  # of the last call, for the check
         self.memory: tuple[Tensor, ...] = ()
@@ -34,7 +40,16 @@ class Sampler:
             device=device,
         ).float()[:, None, None]
 
-    def __call__(
+    def __call__(self, *inputs: Any, **options: Any) -> Tensor:
+        threads = torch.get_num_threads()
+        # Torch's idle threads would spin on the cores that compiled stages need.
+        torch.set_num_threads(1 if self._compiled else threads)
+        try:
+            return self._sample(*inputs, **options)
+        finally:
+            torch.set_num_threads(threads)
+
+    def _sample(
         self,
         images: list[Tensor],
         present: list[Tensor],
@@ -51,7 +66,9 @@ class Sampler:
             stages["see"] = See(model, images[0])
         shown = [bool(each) for each in present]
         self.features = [
-            stages["see"](image)[0].clone() for image, it in zip(images, shown, strict=True) if it
+            self._run("see", image)[0].clone()
+            for image, it in zip(images, shown, strict=True)
+            if it
         ]
         seen = iter(self.features)
         features = [next(seen) if it else self.features[0] for it in shown]  # the rest is masked
@@ -61,9 +78,9 @@ class Sampler:
         if "read" not in stages:
             stages["read"] = Read(model, prefix.shape[1])
             stages["denoise"] = Denoise(model, prefix.shape[1])
-        self.memory = stages["read"](prefix)
+        self.memory = self._run("read", prefix)
         return euler_integrate(
-            lambda actions, _, step: self._velocity(actions, step),
+            lambda x, _, step: self._run("denoise", x, self._times[step], *self.memory)[0],
             noise,
             config.num_steps,
             step_aware=True,
@@ -72,6 +89,8 @@ class Sampler:
             **guidance,
         )
 
-    def _velocity(self, actions: Tensor, step: int) -> Tensor:
+    def _run(self, stage: str, *inputs: Tensor) -> Any:
+        if self._note:
+            self._note(stage, inputs)
         with torch.no_grad():  # LeRobot's guidance takes no gradient through the model either
-            return self.stages["denoise"](actions, self._times[step], *self.memory)[0]
+            return self.stages[stage](*inputs)

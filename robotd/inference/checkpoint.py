@@ -81,7 +81,7 @@ class Checkpoint:
         self._outputs = after.step("unnormalizer_processor")
         self._seen, self._sent = self._stats(self._inputs), self._stats(self._outputs)
         renaming = self.before.step("rename_observations_processor")
-        self._renames: dict[str, str] = renaming.config.get("rename_map", {})
+        self.renames: dict[str, str] = renaming.config.get("rename_map", {})
         self.reads_task = bool(self.before.step("tokenizer_processor").registry_name)
 
     def fit(self, file: PolicyFile, have: list[str], calibration: Calibration | None) -> Self:
@@ -92,7 +92,7 @@ class Checkpoint:
 
     def require_files(self) -> None:
         features = self.config.input_features
-        used = [self._renames.get(key, key) for key in (*self.camera_names(), STATE)]
+        used = [self.renames.get(key, key) for key in (*self.camera_names(), STATE)]
         for key in (key for key in used if key in features):
             _require_stats(key, features[key], self._inputs, self._seen)
         _require_stats(ACTION, self.config.output_features[ACTION], self._outputs, self._sent)
@@ -120,8 +120,8 @@ class Checkpoint:
         features = self.config.input_features
         visual = [k for k, f in features.items() if f.type == "VISUAL" and "empty_camera" not in k]
         # A fine-tune keeps the base model's three camera slots even if it was trained on fewer.
-        trained = [key for key in visual if key in self._renames.values() or key in self._seen]
-        before_renaming = {new: old for old, new in self._renames.items()}
+        trained = [key for key in visual if key in self.renames.values() or key in self._seen]
+        before_renaming = {new: old for old, new in self.renames.items()}
         keys = [before_renaming.get(key, key) for key in trained or visual]
         return {key: key.rpartition(".")[2] for key in keys}
 
@@ -136,13 +136,8 @@ class Checkpoint:
                 f"cameras are {', '.join(names.values())}."
             )
         for key, name in names.items():
-            if (camera := given.get(name, name)) not in have:
-                raise RobotdError(
-                    f"it needs a camera named {camera}; this workspace has "
-                    f"{', '.join(have) or 'none'}. Add it to robotd.toml, or say under [cameras] "
-                    f'in the policy\'s file which one it is: {name} = "{next(iter(have), "top")}".'
-                )
-            *_, height, width = 0, 0, *self.config.input_features[self._renames.get(key, key)].shape
+            camera = require_camera(name, given.get(name, name), have)
+            *_, height, width = 0, 0, *self.config.input_features[self.renames.get(key, key)].shape
             matched[key] = camera, None if self.config.resize_imgs_with_padding else (width, height)
         return matched
 
@@ -170,6 +165,16 @@ class Checkpoint:
                 key, _, statistic = name.rpartition(".")
                 stats.setdefault(key, {})[statistic] = values.astype(float)
         return stats
+
+
+def require_camera(name: str, camera: str, have: list[str]) -> str:
+    if camera not in have:
+        raise RobotdError(
+            f"it needs a camera named {camera}; this workspace has {', '.join(have) or 'none'}. "
+            "Add it to robotd.toml, or say under [cameras] in the policy's file which one it is: "
+            f'{name} = "{next(iter(have), "top")}".'
+        )
+    return camera
 
 
 def backbone(name: str) -> str:

@@ -1,6 +1,5 @@
 """A session's policies behind one door: requests go in, answers come out, errors included."""
 
-import importlib.util
 import os
 import traceback
 from collections.abc import Sequence
@@ -8,6 +7,7 @@ from typing import Protocol
 
 from robotd.arm import Vector
 from robotd.errors import RobotdError
+from robotd.extras import require
 from robotd.inference.checkpoint import QUIET, Checkpoint
 from robotd.inference.messages import Answer, Chunk, Load, Request
 from robotd.inference.practice import Practice
@@ -38,9 +38,13 @@ class Engines:
                 name = policy.name
                 if not policy.file:
                     self._engines[name] = Practice(load)
-                elif not importlib.util.find_spec("lerobot"):
-                    raise RobotdError("LeRobot is missing. Run `make inference` in the checkout.")
+                elif policy.file.server:
+                    require("remote")
+                    from robotd.inference.remote import RemoteEngine
+
+                    self._engines[name] = RemoteEngine(name, policy.file, load)
                 else:
+                    require("inference")
                     found = Checkpoint(policy.file.checkpoint, Workspace(load.workspace))
                     checkpoints[name] = found.fit(policy.file, [*load.cameras], load.calibration)
             for name, checkpoint in checkpoints.items():

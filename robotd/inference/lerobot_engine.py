@@ -29,7 +29,7 @@ GUIDED_STEPS = 10  # real-time chunking steers this many steps beyond those play
 class LeRobotEngine:
     def __init__(self, checkpoint: Checkpoint, load: Load) -> None:
         self._checkpoint, self._calibration, self._seed = checkpoint, load.calibration, load.seed
-        self._device = _device(checkpoint.file.device)
+        self._device = choose_device(checkpoint.file.device)
         config = _configure(checkpoint, self._device)
         fast = config.type == "smolvla" and checkpoint.file.engine == "auto"
         if fast and self._device == "cpu":
@@ -157,7 +157,7 @@ class LeRobotEngine:
         )
 
 
-def _device(wanted: str) -> str:
+def choose_device(wanted: str) -> str:
     if wanted == "auto":
         return str(auto_select_torch_device().type)
     if not is_torch_device_available(wanted):

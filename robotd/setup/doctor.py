@@ -1,6 +1,5 @@
 """`robotd doctor`: everything that a session needs, checked without moving the arm."""
 
-import importlib.util
 import os
 import resource
 import shutil
@@ -11,6 +10,7 @@ from pathlib import Path
 from robotd import priority
 from robotd.arm.calibration import Calibration
 from robotd.errors import RobotdError
+from robotd.extras import require
 from robotd.inference.checkpoint import Checkpoint
 from robotd.protocol import JOINTS
 from robotd.protocol.commands import Command, Status
@@ -113,13 +113,18 @@ def _check_policies(workspace: Workspace, calibration: Calibration | None) -> It
             if path.stem == "example" and not workspace.path(file.checkpoint).exists():
                 continue
             checked = True
+            if file.server:
+                require("remote")
+                yield Finding(
+                    "note", subject, f"It is checked at {file.server} as a session starts."
+                )
+                continue
             Checkpoint(file.checkpoint, workspace, download=False).fit(
                 file, cameras_of(workspace), calibration
             )
+            require("inference")
             yield Finding("ok", subject, "It fits this arm and these cameras.")
         except RobotdError as error:
             yield Finding("problem", subject, str(error))
     if not checked:
         yield Finding("note", "policies", "There are none. Run `robotd policy add CHECKPOINT`.")
-    elif not importlib.util.find_spec("lerobot"):
-        yield Finding("problem", "policies", "LeRobot is missing. Run `make inference`.")

@@ -7,19 +7,43 @@ import tomlkit
 from robotd.arm.calibration import Calibration
 from robotd.errors import RobotdError
 from robotd.inference.checkpoint import Checkpoint
+from robotd.inference.messages import Load
+from robotd.protocol import JOINTS
 from robotd.protocol.checked import check
 from robotd.protocol.injections import TWIN_CAMERAS
 from robotd.protocol.sessions import PRACTICE, PolicySpec
 from robotd.setup.init import Ask
-from robotd.workspace.config import Workspace
+from robotd.workspace.config import CameraConfig, Workspace
 from robotd.workspace.hardware import read_calibration
 
 TRAINING_FOLDERS = ("pretrained_model", "checkpoints", "last")
+_SWEPT = {"drive_mode": 0, "homing_offset": 0, "range_min": 1000, "range_max": 3000}
+STAND_IN = Calibration.model_validate(
+    {name: {"id": id_, **_SWEPT} for id_, name in enumerate(JOINTS)}
+)
 
 
 def cameras_of(workspace: Workspace) -> list[str]:
     """A workspace without an arm is for the twin."""
     return list(workspace.sizes) if workspace.config.arm or workspace.sizes else [*TWIN_CAMERAS]
+
+
+def on_its_own(workspace: Workspace, name: str) -> tuple[Load, Checkpoint]:
+    """For a machine that may have no arm and no cameras."""
+    policy = workspace.policy(name)
+    if not ((file := policy.file) and file.checkpoint):
+        raise RobotdError(f"{name} names no checkpoint. See `robotd policy add`.")
+    checkpoint, usual = Checkpoint(file.checkpoint, workspace), CameraConfig(source=0)
+    wanted = [file.cameras.get(each, each) for each in checkpoint.camera_names().values()]
+    load = Load(
+        workspace=workspace.root,
+        policies=[policy],
+        seed=0,
+        cameras={each: workspace.sizes.get(each, (usual.width, usual.height)) for each in wanted},
+        calibration=STAND_IN,
+        rig=None,
+    )
+    return load, checkpoint.fit(file, wanted, None)
 
 
 def add(

@@ -1,0 +1,32 @@
+"""`robotd policy serve`: LeRobot's policy server, configured from a policy file."""
+
+import json
+import os
+import sys
+from typing import NoReturn
+
+from robotd.extras import require
+from robotd.inference.checkpoint import QUIET
+from robotd.inference.contract import server_config
+from robotd.protocol.checked import check
+from robotd.protocol.endpoints import Endpoints
+from robotd.setup.policy import on_its_own
+from robotd.workspace.config import AccessConfig, Workspace
+
+
+def serve(workspace: Workspace, name: str, listen: str) -> NoReturn:
+    """This machine needs no arm and no cameras."""
+    require("remote")
+    check(AccessConfig, {"tcp": listen}, "--listen")
+    load, checkpoint = on_its_own(workspace, name)
+    config = server_config(policy := load.policies[0].name, checkpoint, load.cameras)
+    from robotd.inference.lerobot_engine import choose_device
+
+    config["model"]["device"] = choose_device(checkpoint.file.device)
+    config["zenoh"] = {"listen_endpoints": [f"tcp/{listen}"]}
+    path = Endpoints.of(workspace.root).folder / f"server-{policy}.json"
+    path.write_text(json.dumps(config, indent=1))
+    print(f"Serving {config['deployment']} at {listen}, as {path} says.", flush=True)
+    module = "lerobot.scripts.lerobot_policy_server"
+    command = [sys.executable, "-P", "-m", module, f"--config_path={path}"]
+    os.execve(sys.executable, command, os.environ | QUIET)
