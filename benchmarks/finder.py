@@ -17,6 +17,7 @@ from benchmarks.rescue import in_arms_frame
 from robotd.arm.geometry import Geometry, Mounting
 from robotd.arm.kinematics import wrap
 from robotd.daemon.lockstep import twin_rig
+from robotd.errors import RobotdError
 from robotd.twin.cameras import Renderer
 from robotd.twin.helper import AWAY, HOME_DEG
 from robotd.twin.variation import Variation
@@ -117,14 +118,17 @@ def main():
     parser.add_argument("videos", nargs="*")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--twins", type=int, default=31)
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     if args.where == "footage":
         for video in args.videos:
             print(video, json.dumps(on_footage(video, seed=args.first_seed)), flush=True)
         return
     total = Counter()
     for seed in range(args.first_seed, args.first_seed + args.twins):
-        counts = on_twin(Variation.for_benchmarks(seed))
+        try:
+            counts = on_twin(Variation.for_benchmarks(seed))
+        except RobotdError:
+            counts = Counter(["not calibrated"])
         print(seed, json.dumps(counts), flush=True)
         total.update(counts)
     print(json.dumps(total))

@@ -42,5 +42,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=FULL_SIZE)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--cameras", nargs="+", default=["top", "wrist"])
     args = parser.parse_args()
-    write(args.kind, args.folder, **FULL_SIZE[args.kind])
+    write(args.kind, args.folder, args.cameras, **FULL_SIZE[args.kind])

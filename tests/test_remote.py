@@ -137,7 +137,7 @@ def test_a_session_goes_on_through_delay_loss_and_a_restart_of_the_server(server
     outcomes = [read_result(run).outcome for run in runs]
     assert (set(outcomes[:-1]), outcomes[-1]) == ({"fault"}, "stall")
     assert read_header(runs[0]).inference.latency_s > 0.2
-    assert not (live.witness.releases or live.witness.leaps)
+    assert live.witness.releases + live.witness.leaps == []
 
 
 def test_real_time_chunking_works_through_the_server(smolvla, tmp_path, stack):

@@ -1,6 +1,8 @@
 """Finds the fastest way to run a checkpoint that passes the check, and installs it."""
 
 import copy
+import ctypes
+import gc
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -95,11 +97,13 @@ def _on_cpu(model: Any, probes: Probes, folder: Path) -> Iterator[tuple[str, Sta
 
     with in_float32(model):
         modules, calls = plain_stages(model, probes.typical)
+    _give_memory_back()
     for recipe in cpu.RECIPES:
         for name, module in modules.items():
             if not (file := cpu.file_of(folder, recipe, name)).exists():
                 with in_float32(model):
-                    cpu.convert(module, calls[name], file)
+                    cpu.convert(module, calls[name], recipe, file)
+                _give_memory_back()
         yield recipe, cpu.stages(folder, recipe)
 
 
@@ -137,7 +141,14 @@ def _shelved(model: Any, weights: Path, probes: Probes) -> tuple[Engine, Stages 
         probe = probes.live[0].inputs, probes.live[0].guidance
         kept = {"engine": engine.model_dump(), "probe": probe, "reference": reference}
         torch.save(kept, folder / VERDICT)
+        _give_memory_back()
         return engine, stages
+
+
+def _give_memory_back() -> None:
+    gc.collect()
+    with suppress(AttributeError):  # only glibc keeps what was freed, and has this
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _clear(folder: Path, but: list[str] | None = None) -> None:

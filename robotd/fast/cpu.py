@@ -2,10 +2,11 @@
 
 import sys
 import warnings
-from collections.abc import Collection
-from contextlib import nullcontext
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch import Tensor
@@ -18,13 +19,8 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
 
 NAMES = "see", "read", "denoise"
-# Which stages are in int8, fastest first.
-RECIPES: dict[str, Collection[str]] = {
-    "openvino-int8": NAMES,
-    "openvino-int8-prefix": NAMES[:2],
-    "openvino-int8-vision": NAMES[:1],
-    "openvino": (),
-}
+# Fastest first: the vision tower's layers that are in int8. In the other stages int8 gains little.
+RECIPES = {"openvino-int8": ("self_attn", "mlp"), "openvino-int8-mlp": ("mlp",), "openvino": ()}
 
 
 def processor() -> str:
@@ -35,18 +31,33 @@ def processor() -> str:
 
 
 def file_of(folder: Path, recipe: str, name: str) -> Path:
-    return folder / f"{name}-{'int8' if name in RECIPES[recipe] else 'float'}.xml"
+    return folder / f"{name}-{recipe if name == 'see' else 'any'}.xml"
 
 
-def convert(module: Any, calls: list[tuple[Tensor, ...]], file: Path) -> None:
+def convert(module: Any, calls: list[tuple[Tensor, ...]], recipe: str, file: Path) -> None:
     """`calls` are inputs like those to come."""
-    rounding = in_int8(module, calls) if "int8" in file.name else nullcontext()
-    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        with rounding:
-            traced = torch.jit.trace(_Bare(module), calls[0], check_trace=False)
+    linear = {name: it for name, it in module.named_modules() if isinstance(it, torch.nn.Linear)}
+    tower = {name: it for name, it in linear.items() if name.startswith("encoder.")}
+    rounded = [it for name, it in tower.items() if name.split(".")[-2] in RECIPES[recipe]]
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"), ExitStack() as stack:
+        if rounded:
+            stack.enter_context(in_int8(rounded, lambda: [module(*inputs) for inputs in calls]))
+        for layer in linear.values() if _has_bfloat16() else ():  # which rounds them so anyway
+            if layer not in rounded:
+                stack.enter_context(patch.object(layer, "forward", _from_halves(layer)))
+        traced = torch.jit.trace(_Bare(module), calls[0], check_trace=False)
         shapes = [(list(each.shape), openvino.Type.f32) for each in calls[0]]
         model = openvino.convert_model(traced, input=shapes)
     openvino.save_model(model, file, compress_to_fp16=False)
+
+
+def _has_bfloat16() -> bool:
+    return "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+def _from_halves(layer: Any) -> Callable[[Tensor], Tensor]:
+    halves = layer.weight.bfloat16()
+    return lambda tokens: torch.nn.functional.linear(tokens, halves.float(), layer.bias)
 
 
 def stages(folder: Path, recipe: str) -> Stages:
@@ -54,15 +65,12 @@ def stages(folder: Path, recipe: str) -> Stages:
 
 
 def _compiled(file: Path) -> Stage:
-    core = openvino.Core()
-    # ARM's default is float16, which SmolVLA's activations overflow.
-    halves = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     options = {
-        "INFERENCE_PRECISION_HINT": "bf16" if halves else "f32",
+        "INFERENCE_PRECISION_HINT": "bf16" if _has_bfloat16() else "f32",  # not ARM's float16
         "INFERENCE_NUM_THREADS": torch.get_num_threads(),
         "ENABLE_CPU_PINNING": False,  # a pinned thread waits while the tick has its core
     }
-    request = core.compile_model(file, "CPU", options).create_infer_request()
+    request = openvino.Core().compile_model(file, "CPU", options).create_infer_request()
     inputs = [torch.from_numpy(each.data) for each in request.input_tensors]
     given: list[Tensor | None] = [None] * len(inputs)
 
@@ -80,7 +88,7 @@ class _Bare(torch.nn.Module):  # type: ignore[misc]
 
     def __init__(self, module: Any) -> None:
         super().__init__()
-        self._run = lambda *inputs: module(*inputs)
+        self._run: Stage = lambda *inputs: module(*inputs)
 
     def forward(self, *inputs: Tensor) -> Any:
         return self._run(*inputs)

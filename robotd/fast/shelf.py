@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-KEPT = 8  # of about 370 MB each
+KEPT = 4  # of about 750 MB each
 
 
 def key_of(weights: Path, *facts: object) -> str:

@@ -40,19 +40,21 @@ class Read(nn.Module):  # type: ignore[misc]
 
     def __init__(self, model: Any, length: int) -> None:
         super().__init__()
-        self.both, device = model.vlm_with_expert, model.state_proj.weight.device
+        self._parts, device = [both := model.vlm_with_expert], model.state_proj.weight.device
+        self.own = both.get_vlm_model().text_model.layers
         self.places = torch.arange(length, device=device)[None]
         self.mask = torch.ones(1, length, length, dtype=torch.bool, device=device)
         self.mask[:, :-1, -1] = False  # only the state sees the state
-        self._rotate = _Rotation(self.both, self.places)
+        self._rotate = _Rotation(both, self.places)
 
     def forward(self, prefix: Tensor) -> tuple[Tensor, ...]:
+        [both] = self._parts
         with (
-            _lean(self.both, self._rotate),
+            _lean(both, self._rotate),
             patch.object(smolvlm_with_expert, "DynamicCache", _Cache),
         ):
-            _, cache = self.both.forward(self.mask, self.places, None, [prefix, None], True)
-        return for_expert(self.both, cache)
+            _, cache = both.forward(self.mask, self.places, None, [prefix, None], True)
+        return for_expert(both, cache)
 
 
 class Denoise(nn.Module):  # type: ignore[misc]
@@ -60,7 +62,11 @@ class Denoise(nn.Module):  # type: ignore[misc]
 
     def __init__(self, model: Any, length: int) -> None:
         super().__init__()
-        self.model, steps = model, model.config.chunk_size
+        self._parts, steps = [model], model.config.chunk_size  # in a list: not all of it is ours
+        both = model.vlm_with_expert
+        self.own = nn.ModuleList(
+            [both.lm_expert, model.action_time_mlp_in, model.action_time_mlp_out]
+        )
         device = model.state_proj.weight.device
         self.places = length + torch.arange(steps, device=device)[None]
         self.mask = torch.ones(1, steps, length + steps, dtype=torch.bool, device=device)
@@ -68,7 +74,8 @@ class Denoise(nn.Module):  # type: ignore[misc]
         self._rotate = _Rotation(model.vlm_with_expert, self.places)
 
     def forward(self, actions: Tensor, time: Tensor, *memory: Tensor) -> tuple[Tensor]:
-        model, both, cache = self.model, self.model.vlm_with_expert, _Cache()
+        [model], cache = self._parts, _Cache()
+        both = model.vlm_with_expert
         for index in range(len(memory) // 2):
             cache.update(memory[2 * index], memory[2 * index + 1], index)
         tokens = model.action_in_proj(actions)

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from robotd.errors import RobotdError
 from robotd.fast.check import errors, in_float32, stock
 from robotd.inference.checkpoint import QUIET, Checkpoint
-from robotd.inference.feeding import at_load
+from robotd.inference.feeding import views_at_load
 from robotd.inference.lerobot_engine import LeRobotEngine
 from robotd.inference.messages import Load
 from robotd.protocol.frames import Engine
@@ -29,14 +29,16 @@ class Timing(BaseModel):
 
 
 def measure(load: Load, checkpoint: Checkpoint, rounds: int) -> Timing:
-    """Every second round has real-time chunking on. The noise is not what the load was checked on."""
+    """Every second round has real-time chunking on. No input is one of the load's check."""
     if checkpoint.config.type != "smolvla":
         raise RobotdError(f"It is {checkpoint.config.type}, which robotd runs as LeRobot does.")
     os.environ.update(QUIET)
     with redirect_stdout(sys.stderr):
         engine = LeRobotEngine(checkpoint, load)
     model, sampler = engine.policy.model, engine.policy.model.sample_actions
-    probes = [engine.probe(at_load(load), 100 + index) for index in range(rounds)]
+    probes = [
+        engine.probe(view, seed) for seed, view in enumerate(views_at_load(load, 2 + rounds))
+    ][2:]
     probes[0].run(stock(model))
     times = [(probe.seconds(stock(model)), probe.seconds(sampler)) for probe in probes]
     stock_s, robotd_s = map(median, zip(*times, strict=True))

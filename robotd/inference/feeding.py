@@ -32,17 +32,22 @@ def made_up(load: Load, seed: int) -> View:
     return {name: Taken(0.0, encode(_dead_leaves(at, *size))) for at, (name, size) in sizes}
 
 
-def at_load(load: Load) -> View:
-    """What the cameras showed, where they had a picture."""
-    whole = {name: jpeg for name, jpeg in load.jpegs.items() if decode(jpeg) is not None}
-    return made_up(load, 9) | {name: Taken(0.0, jpeg) for name, jpeg in whole.items()}
+def views_at_load(load: Load, count: int) -> list[View]:
+    """What the cameras showed, and then mirror images of that, shifted ever further."""
+    views = [made_up(load, 9 + index) for index in range(count)]
+    for name, jpeg in load.jpegs.items():
+        for index, view in enumerate(views if (pixels := decode(jpeg)) is not None else []):
+            assert pixels is not None
+            other = np.roll(pixels[:, :: (-1) ** index], 37 * (index // 2), axis=1)
+            view[name] = Taken(0.0, encode(other) if index else jpeg)
+    return views
 
 
 def warm_up(
     predict: Callable[[Request, list[View]], Vector], load: Load, history: int, calls: int
 ) -> tuple[int, float]:
     """The steps in a chunk, and the seconds for the last one. The first calls allocate."""
-    states, views = [[0.0] * 6] * history, [at_load(load)] * history
+    states, views = [[0.0] * 6] * history, views_at_load(load, 1) * history
     request = Request(policy="", handover=0, tick=0, played=0, delay=1, states=states, cameras=[])
     for _ in range(calls):
         started = time.monotonic()

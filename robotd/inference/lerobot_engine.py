@@ -18,7 +18,7 @@ from lerobot.utils.device_utils import auto_select_torch_device, is_torch_device
 from robotd.arm import Vector
 from robotd.errors import RobotdError
 from robotd.inference.checkpoint import STATE, WEIGHTS, Checkpoint, backbone
-from robotd.inference.feeding import View, arrays, at_load, made_up, warm_up
+from robotd.inference.feeding import View, arrays, made_up, views_at_load, warm_up
 from robotd.inference.messages import Load, Request
 from robotd.protocol import JOINTS
 from robotd.protocol.frames import Engine, PolicyInfo
@@ -138,7 +138,7 @@ class LeRobotEngine:
         from robotd.fast.choice import Probes, speed_up
 
         typical = [self.probe(made_up(load, seed), seed) for seed in (2, 3)]
-        live = [self.probe(at_load(load), seed) for seed in (0, 1)]
+        live = [self.probe(view, seed) for seed, view in enumerate(views_at_load(load, 2))]
         return speed_up(self.policy, self._checkpoint.folder / WEIGHTS, Probes(typical, live))
 
     def _warm_up(self, load: Load, engine: Engine) -> PolicyInfo:
