@@ -20,20 +20,23 @@ import numpy as np
 import psutil
 
 from robotd.daemon.lockstep import twin_rig
+from robotd.protocol.injections import Injection
 from robotd.recording.reader import read_events, read_frames
 from robotd.twin.process import LiveTwin
 from robotd.twin.variation import Variation
 
 
 @contextmanager
-def rig(workspace, seed=0, table=True, more=""):
+def rig(workspace, seed=0, table=True, more="", videos=()):
     """A live twin, and a workspace that knows it only as a port, two cameras and calibration."""
     twin = LiveTwin(seed, workspace, twin_rig(Variation.draw(seed)) if table else None)
     arm = twin.config.arm
     lines = ["[arm]", f'port = "{arm.port}"', f'calibration = "{arm.calibration}"']
     lines += [f'table = "{arm.table}"'] if table else []
-    for name, camera in twin.config.cameras.items():
-        lines += [f"[cameras.{name}]", f'source = "{camera.source}"']
+    for index, (name, camera) in enumerate(twin.config.cameras.items()):
+        lines += [f"[cameras.{name}]", f'source = "{videos[index] if videos else camera.source}"']
+        if videos:  # so the twin draws nothing
+            twin.inject(Injection(kind="camera_gone", target=name, seconds=3600))
     (workspace / "robotd.toml").write_text("\n".join([*lines, more]))
     thread = threading.Thread(target=twin.serve)
     thread.start()

@@ -6,7 +6,9 @@ import sys
 import tomllib
 from pathlib import Path
 
-os.environ.update(OMP_NUM_THREADS="1", HF_HUB_DISABLE_TELEMETRY="1")
+os.environ.update(
+    {} if "--sync" in sys.argv else {"OMP_NUM_THREADS": "1"}, HF_HUB_DISABLE_TELEMETRY="1"
+)
 
 import cv2
 
@@ -67,5 +69,8 @@ if __name__ == "__main__":
         "dataset.rgb_encoder.vcodec": "h264",
         "dataset.rgb_encoder.preset": "ultrafast",
     }
+    if "--sync" in sys.argv:  # on a CPU this gives SmolVLA the most new goals, with every thread
+        options = {key: value for key, value in options.items() if not key.startswith("inference")}
+        options |= {"dataset.num_episodes": 1, "dataset.episode_time_s": 60}
     sys.argv[1:] = [f"--{key}={value}" for key, value in options.items()]
     main()
