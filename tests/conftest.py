@@ -24,6 +24,7 @@ hypothesis.settings.load_profile("seeded")
 CALIBRATION = World(Variation.draw(0)).calibration
 GEOMETRY = Geometry(CALIBRATION, Mounting())
 RAISED = np.array([0.0, -20.0, 20.0, 60.0, 0.0, 30.0])
+SMALL = {"pretrained_backbone_weights": None, "dim_model": 32, "dim_feedforward": 32}  # an ACT
 
 
 @pytest.fixture
@@ -53,8 +54,7 @@ def _compiled_models_are_not_the_users(tmp_path_factory):
 def act(tmp_path_factory):
     from benchmarks import untrained
 
-    small = {"pretrained_backbone_weights": None, "dim_model": 32, "dim_feedforward": 32}
-    return untrained.write("act", tmp_path_factory.mktemp("act"), size=(48, 64), **small)
+    return untrained.write("act", tmp_path_factory.mktemp("act"), size=(48, 64), **SMALL)
 
 
 @pytest.fixture(scope="session")

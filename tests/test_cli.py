@@ -23,8 +23,7 @@ from robotd.protocol.endpoints import Endpoints
 from robotd.protocol.sockets import open_socket
 from robotd.recording.reader import read_events, read_frames
 from robotd.vision.pictures import decode
-from tests.conftest import ROBOTD, eventually, robotd
-from tests.test_inference import SMALL
+from tests.conftest import ROBOTD, SMALL, eventually, robotd
 
 
 def start(stack, folder, *arguments, stdin=subprocess.DEVNULL):

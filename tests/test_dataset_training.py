@@ -12,7 +12,7 @@ from robotd.datasets.build import Options, build
 from robotd.inference.checkpoint import ModelConfig
 from robotd.protocol.sessions import PolicyFile, PolicySpec
 from robotd.workspace.files import read
-from tests.test_inference import ask, load, smolvla  # noqa: F401
+from tests.test_inference import ask, load
 
 BRIEFLY = "--steps=2 --batch_size=2 --num_workers=0 --policy.device=cpu"
 
@@ -42,9 +42,8 @@ def test_act_trains_on_a_built_dataset(tmp_path):
     assert train(tmp_path, policy, *(f"--policy.{each}" for each in small)) == ("act", (100, 6))
 
 
-@pytest.mark.usefixtures("smolvla")
-def test_smolvla_is_fine_tuned_from_a_model_with_other_camera_names(tmp_path, request):
-    backbone = read(ModelConfig, request.getfixturevalue("smolvla") / "config.json").vlm_model_name
+def test_smolvla_is_fine_tuned_from_a_model_with_other_camera_names(tmp_path, smolvla):
+    backbone = read(ModelConfig, smolvla / "config.json").vlm_model_name
     options = {
         "vlm_model_name": backbone,
         "num_vlm_layers": 2,

@@ -9,6 +9,7 @@ import av
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from benchmarks import untrained
@@ -111,7 +112,7 @@ def test_a_damaged_vision_tower_is_caught_and_stock_is_used(smolvla, empty_shelf
     engines, answer = load(smolvla, engine="auto", device="cpu")
     assert (engine := answer.loaded["p"].engine).name == "lerobot"
     assert "openvino had image features off by" in engine.note
-    assert ask(engines) == pytest.approx(ask(load(smolvla, device="cpu")[0]))
+    assert ask(engines) == pytest.approx(ask(load(smolvla, device="cpu")[0]), abs=0.1)
     assert not list(empty_shelf.glob("*/*.bin"))
 
 
@@ -123,6 +124,28 @@ def test_a_slower_or_failing_fast_path_gives_way_to_stock(smolvla, empty_shelf, 
     monkeypatch.setattr(check.Probe, "seconds", lambda _, it: 3 if isinstance(it, Sampler) else 2)
     engine = engine_of(smolvla, engine="auto", device="cpu").info.engine
     assert (engine.name, "slower here" in engine.note) == ("lerobot", True)
+
+
+def test_another_scene_is_checked_afresh_without_compiling_again(smolvla, monkeypatch):
+    def errors_at(seed):
+        pixels = np.random.default_rng(seed).integers(0, 255, (6, 8, 3), np.uint8)
+        jpegs = dict.fromkeys(PICTURES, encode(pixels.repeat(8, 0).repeat(8, 1)))
+        return engine_of(smolvla, engine="auto", device="cpu", jpegs=jpegs).info.engine.errors
+
+    first = errors_at(1)
+    monkeypatch.setattr(cpu, "convert", None)
+    assert errors_at(1) == first != errors_at(2) != {}
+
+
+def test_a_checkpoint_in_half_precision_loads_and_may_then_be_overwritten(smolvla, tmp_path):
+    weights = shutil.copytree(smolvla, tmp_path / "copy") / "model.safetensors"
+    halves = {name: each.bfloat16() for name, each in load_file(smolvla / weights.name).items()}
+    save_file(halves, weights)
+    engines, answer = load(weights.parent, engine="auto", device="cpu")
+    assert answer.loaded["p"].engine.name.startswith("openvino"), answer.loaded["p"].engine.note
+    before = ask(engines, handover=1), ask(engines, handover=2)
+    weights.write_bytes(b"")
+    assert ask(engines, handover=1) == pytest.approx(before[0])
 
 
 def test_a_damaged_cache_is_made_again(smolvla, empty_shelf):

@@ -21,7 +21,7 @@ PICTURES = {
 }
 
 
-def load(folder, have=("top", "wrist"), **fields):
+def load(folder, have=("top", "wrist"), size=(64, 48), jpegs=(), **fields):
     file = PolicyFile(
         **{"checkpoint": str(folder), "task": "pick", "units": "degrees", "engine": "lerobot"}
         | fields
@@ -31,7 +31,8 @@ def load(folder, have=("top", "wrist"), **fields):
             workspace=folder,
             policies=[PolicySpec(name="p", file=file)],
             seed=0,
-            cameras=dict.fromkeys(have, (64, 48)),
+            cameras=dict.fromkeys(have, size),
+            jpegs=dict(jpegs),
             calibration=CALIBRATION,
             rig=None,
         )

@@ -6,15 +6,14 @@ from robotd.control.judge import Judge
 from robotd.control.run import Run
 from robotd.control.sidecar import Sidecar
 from robotd.control.watcher import Watcher
-from robotd.protocol.sessions import PolicySpec, score
+from robotd.protocol.sessions import PolicySpec, SessionSpec, score
 from tests.conftest import GEOMETRY, RAISED, senses
 
 
 def play(*legs, blocked_at=0.0, timeout_s=30):
     """Judge a policy that moves through (seconds, height, gripper) legs. None is a wait."""
-    run = Run(
-        1, 1, PolicySpec(name="p"), timeout_s, Judge(GEOMETRY, None), Sidecar(Watcher().observe, 1)
-    )
+    spec = SessionSpec(name="s", policies=[PolicySpec(name="p")], runs=1, timeout_s=timeout_s)
+    run = Run(1, spec.policies[0], spec, Judge(GEOMETRY, None), Sidecar(Watcher().observe, 1))
     grip, at, tick = GripSense(GEOMETRY.gripper_closed), np.array([0.15, 30.0]), 0
     for seconds, *end in legs:
         waiting = end == [None]
@@ -24,7 +23,7 @@ def play(*legs, blocked_at=0.0, timeout_s=30):
             state = np.append(action[:5], max(gripper, blocked_at, 1.5))
             now = senses(tick := tick + 1, action, state, grip.update(state, action))
             if run.judge_policy(now, waiting):
-                return run.result(None, twin=False, tries=0, reason="")
+                return run.result(None, twin=False)
     return None
 
 

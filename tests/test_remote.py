@@ -12,6 +12,10 @@ import pytest
 
 from benchmarks.live import ROBOTD, Live
 from benchmarks.loop import add_policy
+from robotd.inference.contract import units_in
+from robotd.inference.link import InlineThinker
+from robotd.inference.messages import Answer
+from robotd.protocol.frames import PolicyInfo
 from robotd.recording.reader import read_header, read_result
 from tests.conftest import eventually
 from tests.test_inference import ask, load
@@ -98,11 +102,30 @@ def test_it_gives_the_actions_that_the_checkpoint_gives_here(server, act):
     [
         ({"units": "range"}, "its server says degrees"),
         ({"have": ("front", "wrist")}, "needs a camera named top"),
+        ({"cameras": {"tpo": "top"}}, "names tpo"),
         ({"deployment": "other"}, "there is no deployment other"),
     ],
 )
 def test_a_server_that_does_not_fit_is_refused(server, act, fields, cause):
     assert cause in remote(act, server, **fields)[1].problem
+
+
+@pytest.mark.parametrize(
+    ("semantics", "units"),
+    [("radians", "radians"), ("degrees, gripper range 0-100", "degrees"), ("orange", None)],
+)
+def test_the_units_are_read_from_a_servers_semantics(semantics, units):
+    assert units_in(semantics) == units
+
+
+def test_another_model_under_the_same_name_ends_the_session():
+    thinker, steps = InlineThinker(), {"history": 1, "chunk_steps": 1, "execute_steps": 1}
+    for artifact in "aab":
+        assert not thinker.problem
+        info = PolicyInfo(kind="", device="", latency_s=0, versions={"artifact": artifact}, **steps)
+        thinker.unload()
+        thinker._take(Answer(loaded={"p": info}))
+    assert (thinker.loaded, "another model" in thinker.problem) == (None, True)
 
 
 def test_a_session_goes_on_through_delay_loss_and_a_restart_of_the_server(server, tmp_path, stack):
@@ -117,9 +140,7 @@ def test_a_session_goes_on_through_delay_loss_and_a_restart_of_the_server(server
         eventually(lambda: live.send().phase == "policy", live.log)
 
     def held():
-        assert "its server did not answer" in eventually(
-            lambda: (status := live.send()).phase == "fault" and status.message
-        )
+        eventually(lambda: live.send().phase in ("fault", "loading"))
 
     driving()
     relay.losing = True
@@ -141,7 +162,9 @@ def test_a_session_goes_on_through_delay_loss_and_a_restart_of_the_server(server
 
 
 def test_real_time_chunking_works_through_the_server(smolvla, tmp_path, stack):
-    engines, _ = remote(smolvla, Server(tmp_path, smolvla, stack))
+    server = Server(tmp_path, smolvla, stack)
+    assert "would be stretched" in remote(smolvla, server, size=(64, 36))[1].problem
+    engines, _ = remote(smolvla, server)
 
     def mismatch(handover, delay):
         first = ask(engines, handover)

@@ -19,8 +19,7 @@ from robotd.setup.init import initialise
 from robotd.twin.variation import Variation
 from robotd.twin.world import World
 from robotd.vision.sources import MJPG
-from tests.conftest import eventually, robotd
-from tests.test_inference import SMALL
+from tests.conftest import SMALL, eventually, robotd
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 from unittest.mock import patch
@@ -10,6 +10,7 @@ from unittest.mock import patch
 import torch
 from lerobot.utils.constants import OBS_LANGUAGE_ATTENTION_MASK, OBS_LANGUAGE_TOKENS
 from torch import Tensor
+from torch.nn import functional
 
 from robotd.fast.sampler import Sampler
 from robotd.fast.stages import for_expert
@@ -17,6 +18,7 @@ from robotd.fast.stages import for_expert
 # An expert that barely looks at the pictures has the right actions whatever it is shown, so what
 # it is shown is bounded too. Features and cache are relative, actions are normalised.
 BOUNDS = {"image features": 0.05, "prefix cache": 0.05, "actions": 0.02}
+ALIKE = 0.7  # the correlation of two coarse pictures
 
 type Errors = dict[str, float]
 type Outcome = dict[str, list[Tensor]]
@@ -42,6 +44,15 @@ class Probe:
         }
         inputs = *policy.prepare_images(batch), *words, state, noise
         return cls(inputs, guidance if seed % 2 else {})
+
+    def resembles(self, other: "Probe") -> bool:
+        """Some camera shows much the same scene in both."""
+        likeness = []
+        for pair in zip(self.inputs[0], other.inputs[0], strict=True):
+            coarse = functional.adaptive_avg_pool2d(torch.cat(pair).mean(dim=1), 16)
+            unpadded = (coarse > -1).all(dim=0)
+            likeness.append(torch.corrcoef(coarse[:, unpadded])[0, 1] if unpadded.sum() > 1 else 0)
+        return any(each > ALIKE for each in likeness)
 
     def run(self, sample: Any) -> Tensor:
         with torch.no_grad():
@@ -80,6 +91,18 @@ class Probe:
 
 def stock(model: Any) -> Any:
     return type(model).sample_actions.__get__(model)
+
+
+def emulates_bfloat16(device: str) -> bool:
+    """It then multiplies a hundred times slower, so stock is run in float32."""
+    return device == "cpu" and not torch.cpu.get_capabilities().get("avx512_bf16")
+
+
+def race(model: Any, sampler: Any, probes: list[Probe]) -> tuple[list[float], list[float]]:
+    """The seconds that stock and `sampler` take, in turn."""
+    with in_float32(model) if emulates_bfloat16(model.config.device) else nullcontext():
+        times = [(probe.seconds(stock(model)), probe.seconds(sampler)) for probe in probes]
+    return [pair[0] for pair in times], [pair[1] for pair in times]
 
 
 @contextmanager

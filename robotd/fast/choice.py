@@ -17,7 +17,7 @@ from lerobot.policies.smolvla.modeling_smolvla import SmolVLAPolicy
 from safetensors.torch import load_file
 
 from robotd.fast import gpu, shelf
-from robotd.fast.check import Outcome, Probe, errors, in_float32, objection, stock
+from robotd.fast.check import Outcome, Probe, errors, in_float32, objection, race
 from robotd.fast.sampler import Sampler, Stages
 from robotd.protocol.frames import STOCK, Engine
 
@@ -37,6 +37,9 @@ def mapped(weights: Path, config: Any) -> Any:
     with torch.device("meta"):
         policy = SmolVLAPolicy(bare)
     policy.load_state_dict(load_file(weights), assign=True)
+    for part in policy.model.children():
+        if part is not policy.model.vlm_with_expert:
+            part.float()  # as LeRobot has them, however they were saved
     policy.model.global_image_start_token = torch.tensor(
         [policy.model.fake_image_token, policy.model.global_image_token]
     )
@@ -45,18 +48,22 @@ def mapped(weights: Path, config: Any) -> Any:
 
 
 def speed_up(policy: Any, weights: Path, probes: Probes) -> Engine:
-    model = policy.requires_grad_(False).model
+    model, stages = policy.requires_grad_(False).model, None
+    engine = Engine(note=f"There is no fast path for {policy.config.device}.")
     try:
         if policy.config.device == "cuda":
             engine, stages = _choose(model, probes.live, _on_gpu(model, probes))[:2]
         elif policy.config.device == "cpu":
             engine, stages = _shelved(model, weights, probes)
-        else:
-            return Engine(note=f"There is no fast path for {policy.config.device}.")
     except Exception as error:  # whatever a compiler or a driver throws, stock still runs
-        return Engine(note=f"The fast path failed: {type(error).__name__}: {error!s:.300}")
+        engine = Engine(note=f"The fast path failed: {type(error).__name__}: {error!s:.300}")
     if stages:
         model.sample_actions = Sampler(model, stages)
+    if policy.config.device == "cpu":  # what is still read must not depend on the file
+        words = model.vlm_with_expert.get_vlm_model().text_model.get_input_embeddings()
+        for part in (words, model.state_proj) if stages else [model]:
+            for each in part.parameters():
+                each.data = each.data.clone()
     return engine
 
 
@@ -72,9 +79,7 @@ def _choose(
         if reason := objection(found):
             rejected.append(f"{name} had {reason}.")
             continue
-        rivals = stock(model), sampler
-        rounds = [[probe.seconds(rival) for rival in rivals] for probe in live]
-        stock_s, fast_s = map(min, zip(*rounds, strict=True))
+        stock_s, fast_s = map(min, race(model, sampler, live))
         if fast_s < stock_s:
             speedup, note = round(stock_s / fast_s, 2), " ".join(rejected)
             return (
@@ -95,14 +100,14 @@ def _on_gpu(model: Any, probes: Probes) -> Iterator[tuple[str, Stages]]:
 def _on_cpu(model: Any, probes: Probes, folder: Path) -> Iterator[tuple[str, Stages]]:
     from robotd.fast import cpu
 
-    with in_float32(model):
-        modules, calls = plain_stages(model, probes.typical)
-    _give_memory_back()
+    modules: dict[str, Any] = {}
     for recipe in cpu.RECIPES:
-        for name, module in modules.items():
+        for name in cpu.NAMES:
             if not (file := cpu.file_of(folder, recipe, name)).exists():
                 with in_float32(model):
-                    cpu.convert(module, calls[name], recipe, file)
+                    if not modules:
+                        modules, calls = plain_stages(model, probes.typical)
+                    cpu.convert(modules[name], calls[name], recipe, file)
                 _give_memory_back()
         yield recipe, cpu.stages(folder, recipe)
 
@@ -126,20 +131,26 @@ def _shelved(model: Any, weights: Path, probes: Probes) -> tuple[Engine, Stages 
     settings = (weights.parent / "config.json").read_bytes()
     key = shelf.key_of(weights, settings, shapes, libraries, cpu.processor())
     with shelf.place_for(key) as folder:
-        with suppress(Exception):  # absent or damaged, so it is made again
+        try:
             kept = torch.load(folder / VERDICT)
-            if (engine := Engine(**kept["engine"])).name == STOCK:
-                return engine, None
-            again = cpu.stages(folder, engine.name)
-            outcome = Probe(*kept["probe"]).outcome(model, Sampler(model, again))
-            if not objection(errors([outcome], [kept["reference"]])):
-                return engine, again
-        print("SmolVLA is compiled for this processor, once.", file=sys.stderr)
-        _clear(folder)
+            engine, probe = Engine(**kept["engine"]), Probe(*kept["probe"])
+            familiar = probe.resembles(probes.live[0])
+            stages = None if engine.name == STOCK else cpu.stages(folder, engine.name)
+            if stages:
+                found = errors([probe.outcome(model, Sampler(model, stages))], [kept["reference"]])
+                if reason := objection(found):
+                    raise ValueError(reason)
+            if familiar:
+                return engine, stages
+            del stages
+        except Exception:  # absent or damaged, so it is made again
+            print("SmolVLA is compiled for this processor, once.", file=sys.stderr)
+            _clear(folder)
+        (folder / VERDICT).unlink(missing_ok=True)  # if this is cut short, nothing is trusted
         engine, stages, reference = _choose(model, probes.live, _on_cpu(model, probes, folder))
         _clear(folder, [cpu.file_of(folder, engine.name, name).stem for name in stages or ()])
-        probe = probes.live[0].inputs, probes.live[0].guidance
-        kept = {"engine": engine.model_dump(), "probe": probe, "reference": reference}
+        shown = probes.live[0].inputs, probes.live[0].guidance
+        kept = {"engine": engine.model_dump(), "probe": shown, "reference": reference}
         torch.save(kept, folder / VERDICT)
         _give_memory_back()
         return engine, stages

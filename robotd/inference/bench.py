@@ -9,7 +9,7 @@ import torch
 from pydantic import BaseModel
 
 from robotd.errors import RobotdError
-from robotd.fast.check import errors, in_float32, stock
+from robotd.fast.check import errors, in_float32, race
 from robotd.inference.checkpoint import QUIET, Checkpoint
 from robotd.inference.feeding import views_at_load
 from robotd.inference.lerobot_engine import LeRobotEngine
@@ -39,9 +39,7 @@ def measure(load: Load, checkpoint: Checkpoint, rounds: int) -> Timing:
     probes = [
         engine.probe(view, seed) for seed, view in enumerate(views_at_load(load, 2 + rounds))
     ][2:]
-    probes[0].run(stock(model))
-    times = [(probe.seconds(stock(model)), probe.seconds(sampler)) for probe in probes]
-    stock_s, robotd_s = map(median, zip(*times, strict=True))
+    stock_s, robotd_s = (median(it[1:]) for it in race(model, sampler, [probes[0], *probes]))
     outcomes = [probe.outcome(model, sampler) for probe in probes]
     with in_float32(model):
         found = errors(outcomes, [probe.outcome(model) for probe in probes])

@@ -49,6 +49,7 @@ class ModelConfig(BaseModel):
     output_features: dict[str, Feature]
     resize_imgs_with_padding: list[int] | None = None
     vlm_model_name: str | None = None
+    chunk_size: int = 50
 
 
 class ProcessorStep(BaseModel):
@@ -130,11 +131,7 @@ class Checkpoint:
     ) -> dict[str, tuple[str, tuple[int, int] | None]]:
         """For the key under which each picture goes in, the workspace's camera and the size."""
         names, matched = self.camera_names(), {}
-        if unknown := set(given) - set(names.values()):
-            raise RobotdError(
-                f"[cameras] in its file names {', '.join(sorted(unknown))}, but the checkpoint's "
-                f"cameras are {', '.join(names.values())}."
-            )
+        require_known(given, names)
         for key, name in names.items():
             camera = require_camera(name, given.get(name, name), have)
             *_, height, width = 0, 0, *self.config.input_features[self.renames.get(key, key)].shape
@@ -165,6 +162,14 @@ class Checkpoint:
                 key, _, statistic = name.rpartition(".")
                 stats.setdefault(key, {})[statistic] = values.astype(float)
         return stats
+
+
+def require_known(given: dict[str, str], names: dict[str, str]) -> None:
+    if unknown := set(given) - set(names.values()):
+        raise RobotdError(
+            f"[cameras] in its file names {', '.join(sorted(unknown))}, but the checkpoint's "
+            f"cameras are {', '.join(names.values())}."
+        )
 
 
 def require_camera(name: str, camera: str, have: list[str]) -> str:

@@ -17,11 +17,13 @@ from lerobot.utils.device_utils import auto_select_torch_device, is_torch_device
 
 from robotd.arm import Vector
 from robotd.errors import RobotdError
+from robotd.fast.check import Probe, emulates_bfloat16
+from robotd.fast.choice import Probes, mapped, speed_up
 from robotd.inference.checkpoint import STATE, WEIGHTS, Checkpoint, backbone
 from robotd.inference.feeding import View, arrays, made_up, views_at_load, warm_up
 from robotd.inference.messages import Load, Request
 from robotd.protocol import JOINTS
-from robotd.protocol.frames import Engine, PolicyInfo
+from robotd.protocol.frames import STOCK, Engine, PolicyInfo
 
 GUIDED_STEPS = 10  # real-time chunking steers this many steps beyond those played meanwhile
 
@@ -33,8 +35,6 @@ class LeRobotEngine:
         config = _configure(checkpoint, self._device)
         fast = config.type == "smolvla" and checkpoint.file.engine == "auto"
         if fast and self._device == "cpu":
-            from robotd.fast.choice import mapped
-
             self.policy = mapped(checkpoint.folder / WEIGHTS, config)
         else:
             config.compile_model = getattr(config, "compile_model", False) and not fast
@@ -42,8 +42,6 @@ class LeRobotEngine:
                 checkpoint.folder, config=config, strict=True
             )
         self._config = config = self.policy.config
-        if self._device == "cpu" and not torch.cpu.get_capabilities().get("avx512_bf16"):
-            self.policy.float()  # emulated bfloat16 multiplies a hundred times slower
         self._guided = self.policy.supports_rtc()
         if self._guided:
             config.rtc_config = RTCConfig()
@@ -52,7 +50,10 @@ class LeRobotEngine:
             config, checkpoint.folder, preprocessor_overrides=_overrides(checkpoint, self._device)
         )
         self._last: tuple[Request, Any] | None = None
-        self.info = self._warm_up(load, self._speed_up(load) if fast else Engine())
+        engine = self._speed_up(load) if fast else Engine()
+        if engine.name == STOCK and emulates_bfloat16(self._device):
+            self.policy.float()
+        self.info = self._warm_up(load, engine)
 
     def predict(self, request: Request, views: list[View]) -> Vector:
         if not self._last or self._last[0].handover != request.handover:
@@ -126,17 +127,13 @@ class LeRobotEngine:
         steps = (step for step in self._before.steps if isinstance(step, kind))
         return next((step for step in steps if getattr(step, "enabled", True)), None)
 
-    def probe(self, view: View, seed: int) -> Any:
+    def probe(self, view: View, seed: int) -> Probe:
         """SmolVLA's inputs for a view, with the joints somewhere within its training data."""
-        from robotd.fast.check import Probe
-
         batch = self._batch([0.0] * len(JOINTS), view)
         state = torch.randn(batch[STATE].shape, generator=torch.Generator().manual_seed(seed))
         return Probe.of(self.policy, batch | {STATE: state.to(self._device)}, seed)
 
     def _speed_up(self, load: Load) -> Engine:
-        from robotd.fast.choice import Probes, speed_up
-
         typical = [self.probe(made_up(load, seed), seed) for seed in (2, 3)]
         live = [self.probe(view, seed) for seed, view in enumerate(views_at_load(load, 2))]
         return speed_up(self.policy, self._checkpoint.folder / WEIGHTS, Probes(typical, live))

@@ -27,6 +27,7 @@ class Thinker(ABC):
         self._setback: str | None = None
         self._chunks: list[Chunk] = []
         self._restarts = 0
+        self._models: list[str | None] = []  # that servers had at the session's first load
 
     @abstractmethod
     def ask(self, request: Request, pictures: Sequence[Picture]) -> None: ...
@@ -36,6 +37,7 @@ class Thinker(ABC):
 
     def load(self, load: Load) -> None:
         self._load, self.problem, self._setback, self._restarts = load, None, None, 0
+        self._models = []
         self._start()
 
     def unload(self) -> None:
@@ -65,7 +67,12 @@ class Thinker(ABC):
         elif answer.problem and self.loaded:  # such as running out of memory
             self.restart(answer.problem)
         else:
-            self.loaded, self.problem = answer.loaded, answer.problem
+            models = [info.versions.get("artifact") for info in (answer.loaded or {}).values()]
+            self._models = self._models or models
+            if models and models != self._models:
+                self.problem = "A policy server has come back with another model."
+            else:
+                self.loaded, self.problem = answer.loaded, answer.problem
 
 
 class InlineThinker(Thinker):

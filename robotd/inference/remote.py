@@ -24,6 +24,10 @@ HANDSHAKE_S = 4.0
 RELEASED_WITHIN_S = 15.0  # by default a server keeps a dead client's place for 10 s
 
 
+class Unanswered(RobotdError):
+    pass
+
+
 class RemoteEngine:
     def __init__(self, name: str, file: PolicyFile, load: Load) -> None:
         self._file, self._load = file, load
@@ -37,13 +41,10 @@ class RemoteEngine:
             jpeg_quality=95,
             handshake_timeout_s=HANDSHAKE_S,
         )
-        self._client = client = self._admitted()
         self._last: tuple[Request, Any] | None = None
-        self._config.action_timeout_s = (
-            HANDSHAKE_S + client.descriptor["limits"]["action_deadline_s"]
-        )
-        steps, latency_s = warm_up(self.predict, load, history=1, calls=2)
+        steps, latency_s = self._warmed_up()
         self._config.action_timeout_s = 1.0 + 3 * latency_s  # when the daemon gives it up
+        client = self._client
         self.info = PolicyInfo(
             kind="remote",
             device="remote",
@@ -71,7 +72,7 @@ class RemoteEngine:
             with suppress(Exception):  # so that the next worker is admitted at once
                 client.close()
             cause = str(error) or "the connection was lost"
-            raise RobotdError(f"its server did not answer: {cause:.300}.") from None
+            raise Unanswered(f"its server did not answer: {cause:.300}.") from None
         self._last = request, chunk
         return calibration.from_units(chunk.canonical_actions.numpy().astype(float), file.units)
 
@@ -84,14 +85,17 @@ class RemoteEngine:
             delay = min(request.delay, len(model), self._client.capabilities.rtc_horizon)
         return QueueSnapshot(self._client.generation, 0, 0, model, canonical, ()), delay
 
-    def _admitted(self) -> Any:
+    def _warmed_up(self) -> tuple[int, float]:
         started = time.monotonic()
         while True:
             try:
-                return self._connected()
-            except RobotdError:
-                raise
+                self._client, self._last = self._connected(), None
+                limits = self._client.descriptor["limits"]
+                self._config.action_timeout_s = HANDSHAKE_S + limits["action_deadline_s"]
+                return warm_up(self.predict, self._load, history=1, calls=2)
             except Exception as error:  # Zenoh has kinds of its own
+                if type(error) is RobotdError:  # a misfit, which waiting does not mend
+                    raise
                 busy = isinstance(error, AdmissionDeniedError)
                 if time.monotonic() - started > max(
                     self._load.patience_s, busy * RELEASED_WITHIN_S
@@ -103,7 +107,7 @@ class RemoteEngine:
         client = RemoteClient.connect(self._config)
         try:
             offer, semantics = client.capabilities, client.descriptor["semantics"]
-            self._cameras = fit(offer, semantics, self._file, list(self._load.cameras))
+            self._cameras = fit(offer, semantics, self._file, self._load.cameras)
             guided = ExecutionMode.RTC_GUIDED in offer.modes
             self._mode = ExecutionMode.RTC_GUIDED if guided else offer.modes[0]
             client.admit(
@@ -119,7 +123,7 @@ class RemoteEngine:
         return client
 
     def _explained(self, error: Exception) -> str:
-        if isinstance(error, AdmissionDeniedError):
+        if isinstance(error, AdmissionDeniedError | Unanswered):
             return str(error)
         return (
             f"there is no {self._where}. Start `robotd policy serve` there, and check `server` and "
