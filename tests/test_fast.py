@@ -103,7 +103,7 @@ def test_it_stays_within_bounds_on_real_frames(smolvla, real):
 def test_a_damaged_vision_tower_is_caught_and_stock_is_used(smolvla, empty_shelf, monkeypatch):
     def damaged(module, calls, recipe, file, convert=cpu.convert):
         with monkeypatch.context() as patch:
-            if "see" in file.name:
+            if file.name.startswith("see"):
                 weight = module.encoder.layers[0].self_attn.out_proj.weight
                 patch.setattr(weight, "data", weight.data.flip(0))
             convert(module, calls, recipe, file)

@@ -18,9 +18,14 @@ from robotd.fast.sampler import Stage, Stages
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
 
-NAMES = "see", "read", "denoise"
-# Fastest first: the vision tower's layers that are in int8. In the other stages int8 gains little.
-RECIPES = {"openvino-int8": ("self_attn", "mlp"), "openvino-int8-mlp": ("mlp",), "openvino": ()}
+NAMES = "cut", "see", "read", "denoise"
+# Fastest first: the vision tower's layers that are in int8. With the attention's values rounded too,
+# some pictures put the actions over their bound. In the other stages int8 gains little.
+RECIPES = {
+    "openvino-int8": ("q_proj", "k_proj", "out_proj", "fc1", "fc2"),
+    "openvino-int8-mlp": ("fc1", "fc2"),
+    "openvino": (),
+}
 
 
 def processor() -> str:
@@ -38,7 +43,7 @@ def convert(module: Any, calls: list[tuple[Tensor, ...]], recipe: str, file: Pat
     """`calls` are inputs like those to come."""
     linear = {name: it for name, it in module.named_modules() if isinstance(it, torch.nn.Linear)}
     tower = {name: it for name, it in linear.items() if name.startswith("encoder.")}
-    rounded = [it for name, it in tower.items() if name.split(".")[-2] in RECIPES[recipe]]
+    rounded = [it for name, it in tower.items() if name.endswith(RECIPES[recipe])]
     with torch.no_grad(), warnings.catch_warnings(action="ignore"), ExitStack() as stack:
         if rounded:
             stack.enter_context(in_int8(rounded, lambda: [module(*inputs) for inputs in calls]))
@@ -65,8 +70,10 @@ def stages(folder: Path, recipe: str) -> Stages:
 
 
 def _compiled(file: Path) -> Stage:
+    # Rounded pixels alone would make a quarter of bfloat16's error. ARM's default would overflow.
+    halves = _has_bfloat16() and not file.name.startswith("cut")
     options = {
-        "INFERENCE_PRECISION_HINT": "bf16" if _has_bfloat16() else "f32",  # not ARM's float16
+        "INFERENCE_PRECISION_HINT": "bf16" if halves else "f32",
         "INFERENCE_NUM_THREADS": torch.get_num_threads(),
         "ENABLE_CPU_PINNING": False,  # a pinned thread waits while the tick has its core
     }

@@ -9,7 +9,7 @@ from lerobot.policies.common.flow_matching import euler_integrate
 from lerobot.policies.common.vla_utils import create_sinusoidal_pos_embedding
 from torch import Tensor
 
-from robotd.fast.stages import Denoise, Read, See
+from robotd.fast.stages import Cut, Denoise, Read, See
 
 type Stage = Callable[..., tuple[Tensor, ...]]  # its results may last only until its next call
 type Stages = Mapping[str, Stage]
@@ -63,10 +63,10 @@ class Sampler:
         if noise is None:
             noise = model.sample_noise((1, config.chunk_size, config.max_action_dim), state.device)
         if "see" not in stages:
-            stages["see"] = See(model, images[0])
+            stages["cut"], stages["see"] = Cut(model, images[0]), See(model)
         shown = [bool(each) for each in present]
         self.features = [
-            self._run("see", image)[0].clone()
+            self._run("see", *self._run("cut", image))[0].clone()
             for image, it in zip(images, shown, strict=True)
             if it
         ]

@@ -1,4 +1,4 @@
-"""SmolVLA as three functions of tensors of fixed shape, made of the policy's own modules.
+"""SmolVLA as four functions of tensors of fixed shape, made of the policy's own modules.
 
 Masked tokens are left out, so every mask and position is a constant. No stage copies from the host
 or branches on data, so each can be traced or captured.
@@ -16,14 +16,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 
-class See(nn.Module):  # type: ignore[misc]
-    """A picture to its tokens."""
+class Cut(nn.Module):  # type: ignore[misc]
+    """A picture to its patches."""
 
     def __init__(self, model: Any, picture: Tensor) -> None:
         super().__init__()
-        vlm = model.vlm_with_expert.get_vlm_model()
-        tower, self.connector = vlm.vision_model, vlm.connector
-        self.encoder, self.norm = tower.encoder, tower.post_layernorm
+        tower = model.vlm_with_expert.get_vlm_model().vision_model
         self.patches = tower.embeddings.patch_embedding
         grid = [side // tower.patch_size for side in picture.shape[2:]]
         with patch.object(self.patches, "forward", lambda _: picture.new_zeros(1, 1, *grid)):
@@ -31,8 +29,21 @@ class See(nn.Module):  # type: ignore[misc]
         self.places = places.to(tower.dtype)
 
     def forward(self, picture: Tensor) -> tuple[Tensor]:
-        tokens = self.patches(picture.to(self.places.dtype)).flatten(2).transpose(1, 2)
-        return (self.connector(self.norm(self.encoder(tokens + self.places).last_hidden_state)),)
+        patches = self.patches(picture.to(self.places.dtype))
+        return (patches.flatten(2).transpose(1, 2) + self.places,)
+
+
+class See(nn.Module):  # type: ignore[misc]
+    """Patches to the picture's tokens."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        vlm = model.vlm_with_expert.get_vlm_model()
+        self.encoder, self.norm = vlm.vision_model.encoder, vlm.vision_model.post_layernorm
+        self.connector = vlm.connector
+
+    def forward(self, patches: Tensor) -> tuple[Tensor]:
+        return (self.connector(self.norm(self.encoder(patches).last_hidden_state)),)
 
 
 class Read(nn.Module):  # type: ignore[misc]
