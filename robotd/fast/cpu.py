@@ -19,7 +19,7 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
 
 NAMES = "cut", "see", "read", "denoise"
-# Fastest first: the vision tower's layers that are in int8. With the attention's values rounded too,
+# Fastest first: the vision tower's layers that are in int8. With attention's values rounded too,
 # some pictures put the actions over their bound. In the other stages int8 gains little.
 RECIPES = {
     "openvino-int8": ("q_proj", "k_proj", "out_proj", "fc1", "fc2"),
