@@ -20,11 +20,11 @@ from robotd.vision.tube import TubePose
 
 # The unknowns.
 ZEROS, ROLL_ZERO, TABLE_Z, ALONG, ASIDE = np.s_[:4], 3, 4, 5, 6
-TURN, SHIFT, LOG_FOCAL, PLAY = np.s_[7:10], np.s_[10:13], 13, 14
+TURN, SHIFT, LOG_FOCAL, PLAY, CREEP = np.s_[7:10], np.s_[10:13], 13, 14, 15
 # How far each kind of evidence, and each unknown, is expected to be off.
 TOUCH_M, LAID_M, HEADING_RAD, JAW_WIDTHS = 0.001, 0.0015, radians(3), 0.015
 ZEROS_DEG, PLAY_DEG = np.array([3.0, 3.0, 3.0, 60.0]), 0.5
-ASIDE_M, FOCAL_SHARE = 0.002, 0.35
+ASIDE_M, FOCAL_SHARE, CREEP_M = 0.002, 0.35, 0.001
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Laid:
     pose: Pose  # as the jaws let go
     swing: float  # 1 or -1, the way that the pan had turned; its gears' play depends on that
     tips: Vector  # two pixels on the tube's axis, as far from its middle
+    regrasps: int  # before it; with each, the grip may creep along the tube
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class Problem:
         return np.array([(focal, 0, (width - 1) / 2), (0, focal, (height - 1) / 2), (0, 0, 1)])
 
     def _first_guess(self, arm: Mounting) -> Vector:
-        x = np.zeros(PLAY + 1)
+        x = np.zeros(CREEP + 1)
         x[ZEROS], x[TABLE_Z] = arm.joint_zero_deg[1:], arm.table_z_m
         held = [in_jaws(self._geometry(x), spot.pose).point(0) for spot in self.laid]
         points = np.column_stack([held, np.full(len(held), arm.table_z_m + self.tube_height_m)])
@@ -117,7 +118,12 @@ class Problem:
 
     def _errors(self, x: Vector) -> Vector:
         laid = self._misses(x, self.laid) / (LAID_M, LAID_M, HEADING_RAD)
-        beliefs = x[ASIDE] / ASIDE_M, x[LOG_FOCAL] / FOCAL_SHARE, x[PLAY] / PLAY_DEG
+        beliefs = (
+            x[ASIDE] / ASIDE_M,
+            x[LOG_FOCAL] / FOCAL_SHARE,
+            x[PLAY] / PLAY_DEG,
+            x[CREEP] / CREEP_M,
+        )
         return np.concatenate([self._arm_errors(x), laid.ravel(), self._jaw_errors(x), beliefs])
 
     def _arm_errors(self, x: Vector) -> Vector:
@@ -134,7 +140,8 @@ class Problem:
             a, b = cv2.perspectiveTransform(spot.tips[None], to_table)[0]
             turn = (atan2(*(b - a)[::-1]) - held.heading + pi / 2) % pi - pi / 2
             seen = TubePose(*(a + b) / 2, held.heading + turn)  # type: ignore[call-arg]
-            misses.append([*(seen.point(x[ALONG]) - held.point(0)), turn])
+            along_m = x[ALONG] + spot.regrasps * x[CREEP]
+            misses.append([*(seen.point(along_m) - held.point(0)), turn])
         return np.array(misses)
 
     def _jaw_errors(self, x: Vector) -> Vector:

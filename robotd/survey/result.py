@@ -40,14 +40,14 @@ def work_out(album: Album, shown: Shown, camera: str, area: Area) -> Surveyed:
         TubeFinder(camera_map, tube, geometry),
     )
     laid, tiles, doubt = [], [], ""
-    for left, photograph in album.laid:
+    for number, (left, photograph) in enumerate(album.laid):
         sight = finder.look(photograph.picture, [photograph.pose], afresh=True)
         tiles.append(pixels := pixels_of(photograph))
         if sight.tube and sight.clear:
             tips = view.to_pixels(
                 np.array([sight.tube.point(s * tube.length_m / 2) for s in (-1, 1)])
             )
-            laid.append(Laid(left.pose, left.swing, tips))
+            laid.append(Laid(left.pose, left.swing, tips, number))
             crimp, cap = tips.round().astype(int).tolist()
             cv2.arrowedLine(pixels, crimp, cap, (0, 255, 0), 3)
         doubt = sight.doubt or doubt
@@ -88,10 +88,11 @@ def work_out(album: Album, shown: Shown, camera: str, area: Area) -> Surveyed:
 
 def _from_silhouettes(album: Album, camera: str) -> tuple[Problem, Vector, TubeLook]:
     found = []
-    for left, photograph in album.laid:
+    for number, (left, photograph) in enumerate(album.laid):
         pixels = pixels_of(photograph)
         for mask in silhouettes.patches(album.empty, pixels)[:1]:
-            found.append((Laid(left.pose, left.swing, silhouettes.ends(mask)), mask, pixels))
+            spot = Laid(left.pose, left.swing, silhouettes.ends(mask), number)
+            found.append((spot, mask, pixels))
     problem = replace(album.problem, laid=[spot for spot, _, _ in found])
     _require_enough(problem.laid, album, "It does not stand out from the table.")
     x = problem.solve(album.arm)
