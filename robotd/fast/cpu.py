@@ -23,7 +23,7 @@ NAMES = "cut", "see", "read", "denoise"
 # some pictures put the actions over their bound. In the other stages int8 gains little.
 RECIPES = {
     "openvino-int8": ("q_proj", "k_proj", "out_proj", "fc1", "fc2"),
-    "openvino-int8-mlp": ("fc1", "fc2"),
+    "openvino-int8-mlp": ("fc1",),
     "openvino": (),
 }
 

@@ -17,7 +17,7 @@ from scipy.linalg import hadamard
 from torch import Tensor
 from torch.nn import functional
 
-BLOCK = 32  # channels that are mixed
+BLOCK = 64  # channels that are mixed
 
 
 class Rounder:

@@ -35,7 +35,7 @@ def initialise(
     for folder in ("policies", "skills", "calibration"):
         (root / folder).mkdir(exist_ok=True)
     if not (skill := root / "skills" / "rescue.toml").exists():
-        skill.write_text(tomlkit.dumps(SkillFile().model_dump()))
+        skill.write_text(tomlkit.dumps(SkillFile().model_dump(exclude_none=True)))
     document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "version = 1\n")
     if not config.arm and (arm := (yield from _find_arm(root, port, calibration, ask))):
         document["arm"] = arm
