@@ -40,7 +40,7 @@ def main(checkpoint, *videos):
         chunks = [event.data["latency_s"] for event in read_events(run) if event.kind == "chunk"]
         print("robotd", new_per_second(goals, driving[0], driving[-1]), np.median(chunks), loop)
         goals.clear()
-        peer = [sys.executable, Path(__file__).with_name("peer.py"), checkpoint, "--sync"]
+        peer = [sys.executable, "-P", Path(__file__).with_name("peer.py"), checkpoint, "--sync"]
         loop = at_the_servos(*measure(workspace, twin, peer))
         print("lerobot-rollout", new_per_second(goals, goals[0][0], goals[-1][0]), loop)
 

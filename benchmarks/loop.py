@@ -105,6 +105,7 @@ def main():
         if args.peer:
             peer = [
                 sys.executable,
+                "-P",
                 str(Path(__file__).with_name("peer.py")),
                 args.checkpoint.resolve(),
             ]

@@ -25,6 +25,13 @@ from robotd.client import Client
 seen = [(time.monotonic() - each.frame.t, each.missed) for each in Client().frames()]
 print([[late_s, missed] for late_s, missed in seen])
 """
+VIEWER = """
+import json, urllib.request
+count = 0
+while True:
+    data = urllib.request.urlopen("{}api/live?after=" + str(count)).read()
+    count = json.loads(data[4 : 4 + int.from_bytes(data[:4])])["count"]
+"""
 STUCK = "import time\nfrom robotd.client import Client\nfor _ in Client().frames(): time.sleep(1e6)"
 
 
@@ -38,7 +45,9 @@ def subscriber(stack, folder, program):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoint", help="or practice")
-    parser.add_argument("--no-browser", action="store_true", help="the console's server alone")
+    parser.add_argument(
+        "--no-browser", action="store_true", help="as if that ran on another device"
+    )
     args, options = parser.parse_known_args()  # the rest is for robotd eval
     sys.setswitchinterval(0.0002)
     with ExitStack() as stack:
@@ -49,7 +58,9 @@ def main():
             add_policy(folder, "policy", Path(args.checkpoint).resolve())
         live.start_daemon()
         address = stack.enter_context(console(folder))
-        if not args.no_browser:
+        if args.no_browser:
+            subscriber(stack, folder, VIEWER.format(address))
+        else:
             stack.enter_context(browser()).new_page().goto(address)
         subscriber(stack, folder, STUCK)
         readers = [subscriber(stack, folder, READER) for _ in range(9)]
@@ -61,8 +72,10 @@ def main():
         loop = at_the_servos(np.array(goals), {})
         live.daemon.terminate()
         seen = np.concatenate([json.loads(each.stdout.read())[-len(goals) :] for each in readers])
+    late_s = seen[:, 0].reshape(len(readers), -1)  # all end on the same frame
     figures = {
         "late_ms_p50_p99_max": np.percentile(1000 * seen[:, 0], [50, 99, 100]).round(2).tolist(),
+        "first_subscriber": np.percentile(1000 * late_s.min(axis=0), [50, 99]).round(2).tolist(),
         "received": len(seen),
         "missed": seen[:, 1].sum(),
     }

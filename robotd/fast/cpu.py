@@ -3,7 +3,9 @@
 import sys
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -66,15 +68,17 @@ def _from_halves(layer: Any) -> Callable[[Tensor], Tensor]:
 
 
 def stages(folder: Path, recipe: str) -> Stages:
-    return {name: _compiled(file_of(folder, recipe, name)) for name in NAMES}
+    files, threads = (file_of(folder, recipe, name) for name in NAMES), torch.get_num_threads()
+    with ThreadPoolExecutor(threads) as pool:
+        return dict(zip(NAMES, pool.map(_compiled, files, repeat(threads)), strict=True))
 
 
-def _compiled(file: Path) -> Stage:
+def _compiled(file: Path, threads: int) -> Stage:
     # Rounded pixels alone would make a quarter of bfloat16's error. ARM's default would overflow.
     halves = _has_bfloat16() and not file.name.startswith("cut")
     options = {
         "INFERENCE_PRECISION_HINT": "bf16" if halves else "f32",
-        "INFERENCE_NUM_THREADS": torch.get_num_threads(),
+        "INFERENCE_NUM_THREADS": threads,
         "ENABLE_CPU_PINNING": False,  # a pinned thread waits while the tick has its core
     }
     request = openvino.Core().compile_model(file, "CPU", options).create_infer_request()
