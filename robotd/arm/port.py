@@ -89,10 +89,12 @@ class Port:
         self.budget_s = 0.0
         self._deadline = 0.0
         self._dry = False
+        self._arrived = b""
 
     def clearPort(self) -> None:
         """Called before each request: a late reply must not pass for the next one's."""
         self.line.discard_input()
+        self._arrived = b""
 
     def writePort(self, packet: list[int]) -> int:
         self.line.write(bytes(packet))
@@ -108,7 +110,9 @@ class Port:
         left_s = self._deadline - time.monotonic()
         # What has already arrived is still read when this thread was held up, but a line that
         # babbles without end is given up on.
-        data = self.line.read(length, max(left_s, 0.0)) if left_s > -self.budget_s else b""
+        if not self._arrived and left_s > -self.budget_s:
+            self._arrived = self.line.read(512, max(left_s, 0.0))  # each call lets other threads in
+        data, self._arrived = self._arrived[:length], self._arrived[length:]
         self._dry = not data
         return data
 
