@@ -17,13 +17,14 @@ from robotd.evaluation.results import Results
 from robotd.recording.reader import read_frames
 from tests.conftest import eventually
 
-ROOM_MB = 3000
+ROOM_MB = 15_000  # for all that the other tests write meanwhile
 
 
 @pytest.fixture(scope="module")
 def rig(tmp_path_factory):
     folder = tmp_path_factory.mktemp("faults")
-    keep_mb = max(100, shutil.disk_usage(folder).free // 1_000_000 - ROOM_MB)
+    free_mb = shutil.disk_usage(folder).free // 1_000_000
+    keep_mb = free_mb - ROOM_MB if free_mb > 2 * ROOM_MB else 100
     with ExitStack() as stack:
         live = Live(folder, stack, more=f"[recording]\nkeep_free_mb = {keep_mb}")
         live.keep_mb, live.sessions = keep_mb, 0
@@ -199,7 +200,7 @@ def test_a_full_disk_lets_no_new_run_start(live):
     free_mb = shutil.disk_usage(live.folder).free // 1_000_000
     if live.keep_mb == 100:
         pytest.skip("the disk is too full to be filled")
-    with squeezed(live.folder, free_mb - live.keep_mb + 1000):
+    with squeezed(live.folder, free_mb - live.keep_mb + 3000):
         time.sleep(1)
         live.send("stop")
         eventually(lambda: not accepted(live, "resume") or faults(live, "disk is nearly full"))

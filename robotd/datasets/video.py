@@ -92,7 +92,11 @@ def encode(pictures: Iterable[av.VideoFrame], encoding: Encoding, path: Path) ->
             picture.pts, picture.time_base = number, encoding.tick
             picture.pict_type = PictureType.NONE  # or every former JPEG becomes a key frame
             video.mux(stream.encode(picture))
-        video.mux(stream.encode())
+        for number, packet in enumerate(stream.encode()):
+            # In a video of one or two pictures, x265 leaves the decoding time uninitialised.
+            if packet.pts is not None and not 0 <= packet.pts - (packet.dts or 0) < 100:
+                packet.dts = number - 2
+            video.mux(packet)
 
 
 def _give_way() -> None:
