@@ -21,6 +21,9 @@ SHAPE = {cv2.CAP_PROP_FRAME_WIDTH: 640, cv2.CAP_PROP_FRAME_HEIGHT: 480, cv2.CAP_
 class TwinCapture:
     """Gives LeRobot the twin's pictures, decoded as OpenCV would decode a webcam's."""
 
+    def __new__(cls, index, *more, real=cv2.VideoCapture):
+        return real(index, *more) if isinstance(index, str) else super().__new__(cls)  # a file
+
     def __init__(self, index, *_):
         self._source = open_source(list(CONFIG["cameras"].values())[index]["source"], (640, 480))
 
