@@ -38,6 +38,9 @@ def build(
     codec: Annotated[
         Literal["av1", "h264"] | None, typer.Option(help="Default: the base's, or av1.")
     ] = None,
+    width: Annotated[
+        int | None, typer.Option(min=64, help="Scale wider pictures down to this many pixels.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Turn sessions into the next training set."""
@@ -49,7 +52,7 @@ def build(
     with long_work() as progress:
         from robotd.datasets.build import Options, build
 
-        options = Options(base, grade, whole, units, cameras, task, codec)
+        options = Options(base, grade, whole, units, cameras, task, codec, width)
         manifest = build(folders, out, options, progress)
     print(manifest.model_dump_json() if as_json else manifest.text())
 

@@ -51,7 +51,7 @@ def calibrate_twin(workspace: Workspace, seed: int, area: Area, tell: Callable[[
     from robotd.daemon.lockstep import survey_twin
     from robotd.twin.variation import Variation
 
-    surveyed = survey_twin(Variation.draw(seed), area, tell)
+    surveyed = survey_twin(Variation.draw(workspace.twin_for(seed)), area, tell)
     return _save(surveyed, workspace.root / "calibration" / "twin" / "table.json")
 
 

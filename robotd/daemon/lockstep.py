@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from robotd.arm.bus import ServoBus
+from robotd.control.journal import Sink
 from robotd.control.sidecar import Sidecar
+from robotd.daemon.darkroom import Darkroom
 from robotd.daemon.station import Station
 from robotd.inference.link import InlineThinker
 from robotd.protocol import TICK_S
@@ -19,7 +21,7 @@ from robotd.protocol.injections import TWIN_CAMERAS
 from robotd.protocol.settings import Settings
 from robotd.survey.by_hand import show_poses
 from robotd.survey.stage import Stage
-from robotd.twin.cameras import LockstepCamera, Renderer
+from robotd.twin.cameras import LockstepCamera, Renderers
 from robotd.twin.helper import Helper
 from robotd.twin.scene import SIZE
 from robotd.twin.variation import Variation
@@ -42,9 +44,11 @@ class LockstepStation(Station):
 
     def __init__(self, variation: Variation, stack: ExitStack) -> None:
         self.world = World(variation)
-        renderer = stack.enter_context(closing(Renderer(self.world)))
+        self._renderers = stack.enter_context(closing(Renderers(self.world)))
         self.bus = ServoBus(DirectLine(self.world.wire), self.world.calibration)
-        self._cameras = {name: LockstepCamera(name, self.world, renderer) for name in TWIN_CAMERAS}
+        self._cameras = {
+            name: LockstepCamera(name, self.world, self._renderers) for name in TWIN_CAMERAS
+        }
         self.cameras = dict(self._cameras)
         self.sizes = dict.fromkeys(TWIN_CAMERAS, SIZE)
         self.thinker = InlineThinker()
@@ -57,6 +61,9 @@ class LockstepStation(Station):
         station = cls(variation, stack)
         station.rig = rig
         return station
+
+    def sink(self, outlet: Sink, stack: ExitStack) -> Sink:
+        return stack.enter_context(closing(Darkroom(outlet, self._renderers.close)))
 
     def next_tick(self, serve: Callable[[float], None]) -> tuple[float, bool]:
         serve(0.0)

@@ -36,7 +36,7 @@ class Daemon:
         self._station, self._notifier, settings = station, Notifier(), workspace.settings()
         self._outlet = stack.enter_context(closing(Outlet(access, workspace)))
         self._inbox = stack.enter_context(closing(Inbox(access)))
-        self.controller = station.controller(self._outlet, settings)
+        self.controller = station.controller(station.sink(self._outlet, stack), settings)
         self.desk = Desk(workspace, station, self.controller, self._outlet)
         self._quits: list[bool] = []  # appended to by signal handlers; True asks for parking
         self._quitting = False
@@ -93,11 +93,11 @@ class Daemon:
 
     def _serve(self, wait_s: float) -> None:
         self._inbox.serve(wait_s, self._answer)
-        # Lockstep has no clock to keep, so it waits for work, and for the recorder.
+        # Lockstep has no clock to keep, so it waits for work, the policy and the recorder.
         while self._station.lockstep and not self._quits and self._nothing_to_step():
-            self._outlet.problem()
+            self.controller.journal.sink.problem()
             self._inbox.new_tick()
-            self._inbox.serve(0.01, self._answer)
+            self._inbox.serve(0.002 if self._station.thinker.busy else 0.01, self._answer)
 
     def _answer(self, command: bytes) -> bytes:
         self._heed_bell()  # it was rung first, so it must not undo a later `resume`
@@ -110,6 +110,8 @@ class Daemon:
     def _nothing_to_step(self) -> bool:
         supervisor = self.controller.supervisor
         if self._outlet.recorder.unsaved > BACKLOG_LIMIT - 10 and not self._outlet.problem():
+            return True
+        if self._station.thinker.busy and supervisor.session and not supervisor.session.complete:
             return True
         active = supervisor.session and supervisor.session.active
         if active and supervisor.session and supervisor.session.complete:
@@ -133,6 +135,7 @@ class Daemon:
 def serve(root: Path, twin_seed: int | None, lockstep: bool = False, child: bool = False) -> str:
     workspace = Workspace(root)
     skill = Skill.of(workspace)
+    twin_seed = None if twin_seed is None else workspace.twin_for(twin_seed)
     with ExitStack() as stack:
         access = Access(workspace, stack)
         station: Station
@@ -141,6 +144,7 @@ def serve(root: Path, twin_seed: int | None, lockstep: bool = False, child: bool
             from robotd.twin.variation import Variation
 
             station = LockstepStation.calibrated(Variation.draw(twin_seed or 0), stack)
+            station.think_apart(workspace, stack)
         else:
             station = LiveStation.calibrated(workspace, twin_seed, stack)
         station.skill = skill

@@ -63,6 +63,15 @@ class Station(ABC):
     def until_write(self) -> None:
         """Wait for the moment within the tick at which its goal is sent."""
 
+    def think_apart(self, workspace: Workspace, stack: ExitStack) -> None:
+        """Policies run in a process of their own, so that the daemon always answers."""
+        self.thinker = WorkerThinker(Endpoints.of(workspace.root))
+        stack.callback(self.thinker.unload)
+
+    def sink(self, outlet: Sink, stack: ExitStack) -> Sink:
+        """What the daemon's frames go through on their way to `outlet`."""
+        return outlet
+
     def controller(self, sink: Sink, settings: Settings) -> Controller:
         """Attaches to the arm."""
         rig, calibration, twin = self.rig, self.bus.calibration, self.put_tube_back is not None
@@ -98,6 +107,7 @@ class Station(ABC):
             cameras=self.sizes,
             calibration=self.bus.calibration,
             rig=self.rig,
+            lockstep=self.lockstep,
         )
         self.thinker.load(load)
 
@@ -114,8 +124,7 @@ class LiveStation(Station):
         )
         stack.callback(self.bus.close)
         self.sizes, self.cameras = workspace.sizes, dict(open_cameras(workspace, stack))
-        self.thinker = WorkerThinker(Endpoints.of(workspace.root))
-        stack.callback(self.thinker.unload)
+        self.think_apart(workspace, stack)
         self._due: float | None = None
         self._write_at = 0.0
 

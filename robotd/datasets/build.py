@@ -1,7 +1,7 @@
 """Sessions and a base become the next training set."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from robotd.datasets.check import missing_videos, require_none, table_problems
 from robotd.datasets.crew import Progress, share_out, silent
 from robotd.datasets.curation import Grade, copies, episode_type
 from robotd.datasets.dataset import Dataset
-from robotd.datasets.layout import EXTRA, Layout, base_layout, fresh_layout, short
+from robotd.datasets.layout import EXTRA, Layout, at_width, base_layout, fresh_layout, short
 from robotd.datasets.manifest import Lineage, Manifest, Source, tabulate, train_command
 from robotd.datasets.staging import require_free, staged
 from robotd.datasets.takes import Candidate, Take, gather, take
@@ -33,6 +33,7 @@ class Options:
     cameras: dict[str, str] = field(default_factory=dict)  # the dataset's name -> the runs'
     task: str | None = None
     codec: str | None = None
+    width: int | None = None
 
 
 @dataclass
@@ -83,11 +84,12 @@ def build(
     runs, left_out = gather(sessions, set(lineage.run_ids), options.whole)
     _require_some(len(runs), left_out)
     layout, notes = _layout(runs, base, options.units or lineage.units, options)
+    layout = replace(layout, scaled=bool(options.width) or lineage.scaled)
     matches = [layout.match(run.path, run.sizes, _aliases(run, options, base)) for run in runs]
 
     with staged(out) as root:
         jobs = [
-            partial(take, run.path, layout, cameras, options.whole, root / str(number))
+            partial(take, run, layout, cameras, options.whole, root / str(number))
             for number, (run, cameras) in enumerate(zip(runs, matches, strict=True))
         ]
         results = share_out("encoding runs", jobs, progress)
@@ -107,6 +109,7 @@ def build(
         manifest = Manifest(
             path=out,
             units=layout.units,
+            scaled=layout.scaled,
             grade=None if options.whole else options.grade,
             table=tabulate(draft.sources),
             left_out=sorted(left_out),
@@ -141,7 +144,10 @@ def _layout(
         layout, note = base_layout(base, calibration, stated, likely)
     else:
         renamed = {camera: name for name, camera in options.cameras.items()}
-        sizes = {renamed.get(camera, camera): size for camera, size in first.sizes.items()}
+        sizes = {
+            renamed.get(camera, camera): at_width(size, options.width)
+            for camera, size in first.sizes.items()
+        }
         layout = fresh_layout(sizes, stated or likely or "degrees", options.codec or "av1")
         note = f"Joints are in {layout.units}."
     names = [short(key) for key in layout.encodings]
@@ -154,6 +160,9 @@ def _layout(
         options.codec not in (None, each.settings["codec"]) for each in layout.encodings.values()
     ):
         raise RobotdError(f"The base is not {options.codec}, and keeps its codec. Drop --codec.")
+    widest = max((each.size[0] for each in layout.encodings.values()), default=0)
+    if options.width and options.width < widest:
+        raise RobotdError(f"The base is {widest} pixels wide, and keeps its size. Drop --width.")
     return layout, [note]
 
 

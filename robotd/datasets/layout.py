@@ -28,6 +28,7 @@ class Layout:
     units: Units
     joints: dict[str, list[int]]  # for the state and the action: which of our joints goes where
     encodings: dict[str, Encoding]
+    scaled: bool = False  # larger pictures of the same shape are scaled down to fit
 
     @property
     def step(self) -> int:
@@ -46,12 +47,13 @@ class Layout:
                     f"The dataset has a camera {name}, and {run} has {', '.join(sizes) or 'none'}. "
                     f"If it is one of those, say which: --camera {name}={next(iter(sizes), 'top')}"
                 )
-            if sizes[camera] != feature.size:
+            (width, height), ours = feature.size, sizes[camera]
+            shrinks = ours[0] > width and at_width(ours, width) == feature.size
+            if ours != feature.size and not (shrinks and self.scaled):
                 raise RobotdError(
-                    "Camera {} is {}x{} in the dataset and {}x{} in {}. Scaling would change the "
-                    "pictures: record at the dataset's size.".format(
-                        name, *feature.size, *sizes[camera], run
-                    )
+                    f"Camera {name} is {width}x{height} in the dataset and {ours[0]}x{ours[1]} in "
+                    f"{run}. Record at the dataset's size"
+                    + (f", or if both show the same view, add --width {width}." if shrinks else ".")
                 )
             matched[key] = camera
         if len(set(matched.values())) < len(matched):
@@ -61,6 +63,13 @@ class Layout:
 
 def short(key: str) -> str:
     return key.removeprefix(CAMERA)
+
+
+def at_width(size: tuple[int, int], width: int | None) -> tuple[int, int]:
+    """Never larger than it was. The height is even, as H.264 needs it."""
+    if not width or width >= size[0]:
+        return size
+    return width, 2 * max(1, round(size[1] * width / size[0] / 2))
 
 
 def fresh_layout(sizes: dict[str, tuple[int, int]], units: Units, codec: str) -> Layout:

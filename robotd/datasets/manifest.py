@@ -43,6 +43,7 @@ class Manifest(BaseModel):
     robotd: str = __version__
     path: Path
     units: Units | None
+    scaled: bool = False  # the runs' pictures are scaled down to its size
     grade: str | None = None
     control_seed: int | None = None
     table: list[Row]
@@ -97,6 +98,7 @@ class Lineage(BaseModel):
 
     version: Literal[1] = 1
     units: Units | None = None
+    scaled: bool = False
     run_ids: list[str] = []
 
     @classmethod

@@ -85,19 +85,19 @@ def _sizes(path: Path) -> dict[str, tuple[int, int]]:
 
 
 def take(
-    path: Path, layout: Layout, cameras: dict[str, str], whole: bool, stem: Path
+    source: Candidate, layout: Layout, cameras: dict[str, str], whole: bool, stem: Path
 ) -> Take | str:
     """Or why the run cannot be used. The videos' names begin with `stem`."""
     clips = {key: Clip(Path(f"{stem}-{key}.mp4")) for key in cameras}
     try:
-        run = Recording.read(path)
+        run = Recording.read(source.path)
         selection = Selection(run, whole)
         keep = np.zeros_like(selection.keep)
         keep[np.flatnonzero(selection.keep)[:: layout.step]] = True
         columns = _columns(run, keep, layout)
         for key, camera in cameras.items():
-            encoding = layout.encodings[key]
-            encode(_pictures(path, camera, keep, encoding.size), encoding, clips[key].path)
+            pictures = _pictures(source.path, camera, keep, source.sizes[camera])
+            encode(pictures, layout.encodings[key], clips[key].path)
     except RobotdError as error:
         for clip in clips.values():
             clip.path.unlink(missing_ok=True)

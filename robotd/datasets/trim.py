@@ -81,6 +81,7 @@ def trim(
         manifest = Manifest(
             path=out,
             units=lineage.units,
+            scaled=lineage.scaled,
             control_seed=control_seed,
             table=tabulate(sources),
             frames_left_out={why: removed},

@@ -111,16 +111,17 @@ def _converted(pictures: Iterable[av.VideoFrame], encoding: Encoding) -> Iterato
     """To the colours that a reader assumes of an untagged video: BT.601 in the limited range.
 
     JPEG has the full range, and its values taken as they are would gain 16 % of contrast.
+    Scaling averages over areas, as it does for the policy that is later shown the cameras.
     """
     graph = None
     for picture in pictures:
         if graph is None:
             graph = Graph()
+            (width, height), given = encoding.size, (picture.width, picture.height)
+            scale = "" if given == encoding.size else f"w={width}:h={height}:flags=area:"
             graph.link_nodes(
-                graph.add_buffer(
-                    None, *encoding.size, format=picture.format, time_base=encoding.tick
-                ),
-                graph.add("scale", "out_range=tv:out_color_matrix=bt601:threads=1"),
+                graph.add_buffer(None, *given, format=picture.format, time_base=encoding.tick),
+                graph.add("scale", f"{scale}out_range=tv:out_color_matrix=bt601:threads=1"),
                 graph.add("format", encoding.settings["pix_fmt"]),
                 graph.add("buffersink"),
             ).configure()

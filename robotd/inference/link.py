@@ -35,6 +35,11 @@ class Thinker(ABC):
     @abstractmethod
     def _start(self) -> None: ...
 
+    @property
+    def busy(self) -> bool:
+        """An answer is on its way."""
+        return False
+
     def load(self, load: Load) -> None:
         self._load, self.problem, self._setback, self._restarts = load, None, None, 0
         self._models = []
@@ -76,7 +81,7 @@ class Thinker(ABC):
 
 
 class InlineThinker(Thinker):
-    """Thinks within the tick, which only lockstep can afford."""
+    """Thinks within the tick, for a lockstep twin that serves no commands."""
 
     def ask(self, request: Request, pictures: Sequence[Picture]) -> None:
         self._take(self._engines.answer(request, pictures))
@@ -96,6 +101,13 @@ class WorkerThinker(Thinker):
         self._endpoints = endpoints
         self._worker: subprocess.Popen[bytes] | None = None
         self._workers = 0
+        self._asked_at: float | None = None
+
+    @property
+    def busy(self) -> bool:
+        if not self._worker or self._asked_at is None or self._worker.poll() is not None:
+            return False
+        return not self._socket.poll(0) and time.monotonic() - self._asked_at < self._load_within_s
 
     def load(self, load: Load) -> None:
         self._load_within_s = FIRST_LOAD_S
@@ -103,13 +115,14 @@ class WorkerThinker(Thinker):
 
     def ask(self, request: Request, pictures: Sequence[Picture]) -> None:
         parts = [request.model_dump_json().encode(), *(picture.jpeg for picture in pictures)]
+        self._asked_at = time.monotonic()
         with suppress(zmq.Again):  # the request then expires like any other
             self._socket.send_multipart(parts, zmq.NOBLOCK)
 
     def poll(self) -> str | None:
         age_s = time.monotonic() - self._started
         while self._worker and self._socket.poll(0):
-            answer = Answer.model_validate_json(self._socket.recv())
+            answer, self._asked_at = Answer.model_validate_json(self._socket.recv()), None
             if answer.loaded:
                 remote = any(each.file and each.file.server for each in self._load.policies)
                 self._load_within_s = 20 + 3 * age_s + remote * SERVER_RESTART_S
@@ -131,7 +144,7 @@ class WorkerThinker(Thinker):
     def _start(self) -> None:
         self._workers += 1  # the last worker may still be dying on its address
         address = self._endpoints.address(f"inference-{self._workers % 8}")
-        self._started = time.monotonic()
+        self._started = self._asked_at = time.monotonic()
         try:
             self._worker = children.spawn("robotd.inference.worker", address)
         except OSError as error:

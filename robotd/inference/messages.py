@@ -20,6 +20,7 @@ class Load(BaseModel):
     calibration: Calibration
     rig: Rig | None
     jpegs: dict[str, bytes] = {}  # what the cameras show, to check a fast path on
+    lockstep: bool = False  # the tick waits for the policy, which then need not give way to it
     patience_s: float = 0.0  # with a server that does not answer
 
 

@@ -17,7 +17,7 @@ def main(address: str) -> None:
     socket = zmq.Context().socket(zmq.DEALER)
     socket.bind(address)
     load = Load.model_validate_json(socket.recv())
-    if not all(policy.scripted for policy in load.policies):
+    if not load.lockstep and not all(policy.scripted for policy in load.policies):
         priority.go_last()
     engines = Engines(load)
     socket.send(engines.load().model_dump_json().encode())

@@ -1,5 +1,6 @@
 """The twin's two cameras."""
 
+import threading
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -31,7 +32,9 @@ class Renderer:
             ) from None
         rng = np.random.default_rng(world.variation.seed)
         noise = rng.standard_normal((height + NOISE_ROWS, width, 3), np.float32)
-        self._noise = (noise * world.variation.noise).round().astype(np.int8)
+        levels = (noise * world.variation.noise).round()
+        # As two unsigned fields, which OpenCV applies ten times as fast as one signed.
+        self._noise = [part.clip(0).astype(np.uint8) for part in (levels, -levels)]
 
     def render(self, camera: str, qpos: Vector, t: float) -> Pixels:
         self._data.qpos = qpos
@@ -39,25 +42,36 @@ class Renderer:
         mujoco.mj_camlight(self._model, self._data)
         self._gl.update_scene(self._data, camera)
         pixels = cv2.cvtColor(self._gl.render(), cv2.COLOR_RGB2BGR)
-        noise = self._noise[round(t * 1000) % NOISE_ROWS :][: SIZE[1]]
-        return np.asarray(cv2.add(pixels, noise, dtype=cv2.CV_8U), np.uint8)
+        up, down = (part[round(t * 1000) % NOISE_ROWS :][: SIZE[1]] for part in self._noise)
+        return np.asarray(cv2.subtract(cv2.add(pixels, up, pixels), down, pixels), np.uint8)
 
     def close(self) -> None:
         self._gl.close()
+
+
+class Renderers(threading.local):
+    """One for each thread that renders."""
+
+    def __init__(self, world: World) -> None:
+        self.own = Renderer(world)
+
+    def close(self) -> None:
+        """The calling thread's."""
+        self.own.close()
 
 
 @dataclass(frozen=True)
 class Exposure:
     """A picture that is rendered only if someone looks at it."""
 
-    renderer: Renderer
+    renderers: Renderers
     camera: str
     qpos: Vector
     t: float
 
     @cached_property
     def jpeg(self) -> bytes:
-        return encode(self.renderer.render(self.camera, self.qpos, self.t))
+        return encode(self.renderers.own.render(self.camera, self.qpos, self.t))
 
 
 class LockstepCamera:
@@ -65,12 +79,12 @@ class LockstepCamera:
 
     problem = ""
 
-    def __init__(self, name: str, world: World, renderer: Renderer) -> None:
-        self._name, self._world, self._renderer = name, world, renderer
+    def __init__(self, name: str, world: World, renderers: Renderers) -> None:
+        self._name, self._world, self._renderers = name, world, renderers
         self.expose(0.0)
 
     def expose(self, t: float) -> None:
-        self._latest = Exposure(self._renderer, self._name, self._world.data.qpos.copy(), t)
+        self._latest = Exposure(self._renderers, self._name, self._world.data.qpos.copy(), t)
 
     def latest(self) -> Exposure:
         return self._latest

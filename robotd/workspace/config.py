@@ -44,6 +44,10 @@ class RecordingConfig(Checked):
     keep_free_mb: int = Field(default=250, ge=100)  # with less on the disk, no run starts
 
 
+class TwinConfig(Checked):
+    seed: int | None = Field(default=None, ge=0)  # without it, each --seed has a twin of its own
+
+
 class Config(Checked):
     version: Literal[1] = 1
     arm: ArmConfig | None = None
@@ -52,6 +56,7 @@ class Config(Checked):
     watcher: WatcherSettings = WatcherSettings()
     recording: RecordingConfig = RecordingConfig()
     access: AccessConfig = AccessConfig()
+    twin: TwinConfig = TwinConfig()
 
 
 class SkillFile(Checked):
@@ -81,6 +86,10 @@ class Workspace:
     @property
     def sizes(self) -> dict[str, tuple[int, int]]:
         return {name: (each.width, each.height) for name, each in self.config.cameras.items()}
+
+    def twin_for(self, seed: int) -> int:
+        """The seed of the twin on which a session with this seed runs."""
+        return seed if self.config.twin.seed is None else self.config.twin.seed
 
     @property
     def sessions(self) -> Path:
