@@ -5,12 +5,12 @@ demo:
 	@scripts/setup.sh
 	$(BIN)/robotd demo
 
-# Adds LeRobot and torch, for real checkpoints, and what datasets and policy servers need.
+# Adds torch and LeRobot with its commands, and what datasets and policy servers need.
 inference:
-	@scripts/setup.sh inference,datasets,remote
+	@scripts/setup.sh inference,datasets,remote,lerobot
 
 test:
-	@scripts/setup.sh inference,datasets,remote,dev
+	@scripts/setup.sh inference,datasets,remote,lerobot,dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

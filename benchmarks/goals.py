@@ -11,10 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.live import ROBOTD
-from benchmarks.loop import add_policy, at_the_servos, measure, rig
+from benchmarks.live import ROBOTD, add_policy, rig
 from robotd.arm import registers as reg
+from robotd.bench.loop import ROLLOUTS, rollout
+from robotd.bench.rig import at_the_servos
+from robotd.protocol.injections import Injection
 from robotd.recording.reader import read_events, read_frames
+from robotd.setup.policy import on_its_own
+from robotd.workspace.config import Workspace
 
 
 def new_per_second(goals, start_t, end_t):
@@ -26,22 +30,29 @@ def main(checkpoint, *videos):
     sys.setswitchinterval(0.0002)
     with (
         tempfile.TemporaryDirectory() as folder,
-        rig(workspace := Path(folder), table=False, videos=videos) as twin,
+        rig(workspace := Path(folder), table=False) as twin,
     ):
+        config = workspace / "robotd.toml"
+        for (name, camera), video in zip(twin.config.cameras.items(), videos, strict=True):
+            config.write_text(config.read_text().replace(camera.source, str(video)))
+            twin.inject(Injection(kind="camera_gone", target=name, seconds=3600))  # to draw nothing
         goals, servos = [], twin.world.servos
         twin.world.wire.on_goals.append(
             lambda: goals.append((time.monotonic(), [servo[reg.GOAL] for servo in servos]))
         )
         add_policy(workspace, "policy", checkpoint)
         options = "--no-rescue", "--runs=1", "--timeout=36", "--session=s"
-        loop = at_the_servos(*measure(workspace, twin, [*ROBOTD, "eval", "policy", *options]))
+        loop = at_the_servos(workspace, twin, [*ROBOTD, "eval", "policy", *options])
         run = max(workspace.glob("sessions/s/*.mcap"))
         driving = [frame.t for frame in read_frames(run) if frame.driver == "policy"]
         chunks = [event.data["latency_s"] for event in read_events(run) if event.kind == "chunk"]
         print("robotd", new_per_second(goals, driving[0], driving[-1]), np.median(chunks), loop)
         goals.clear()
-        peer = [sys.executable, "-P", Path(__file__).with_name("peer.py"), checkpoint, "--sync"]
-        loop = at_the_servos(*measure(workspace, twin, peer))
+        # On a CPU, thinking within the loop and on every thread gives SmolVLA the most new goals.
+        tuned = ROLLOUTS["lerobot-rollout, tuned"].items()
+        recording = {key: value for key, value in tuned if key.startswith("dataset")}
+        _, fitted = on_its_own(here := Workspace(workspace), "policy")
+        loop = at_the_servos(workspace, twin, rollout(here.config, fitted, 1, 60, recording))
         print("lerobot-rollout", new_per_second(goals, goals[0][0], goals[-1][0]), loop)
 
 

@@ -10,11 +10,11 @@ from contextlib import closing, contextmanager, suppress
 import numpy as np
 import psutil
 
-from benchmarks.loop import rig
 from robotd.arm import GRIPPER
 from robotd.arm import registers as reg
 from robotd.arm.bus import KEPT_SAG_DEG, KEPT_SQUEEZE
 from robotd.arm.limiter import MAX_STEP
+from robotd.bench.rig import twin_as_rig
 from robotd.client import Client
 from robotd.protocol.commands import Command
 from robotd.protocol.injections import Injection
@@ -22,6 +22,20 @@ from robotd.twin.leader import LeaderArm
 from robotd.twin.terminal import Terminal
 
 ROBOTD = [sys.executable, "-m", "robotd"]
+
+
+@contextmanager
+def rig(workspace, seed=0, table=True, more=""):
+    with twin_as_rig(workspace, seed, table) as twin:
+        with (workspace / "robotd.toml").open("a") as config:
+            config.write(f"\n{more}")
+        yield twin
+
+
+def add_policy(workspace, name, checkpoint, units="degrees", more=""):
+    (workspace / "policies").mkdir(exist_ok=True)
+    text = f'checkpoint = "{checkpoint}"\ntask = "pick up the tube"\nunits = "{units}"\n{more}'
+    (workspace / "policies" / f"{name}.toml").write_text(text)
 
 
 class Witness:

@@ -7,7 +7,7 @@ python -m benchmarks.smolvla load outputs/smolvla [--stock]
 
 import argparse
 import json
-import os
+import resource
 import time
 from pathlib import Path
 from statistics import median
@@ -15,7 +15,6 @@ from statistics import median
 import av
 import numpy as np
 
-from benchmarks.loop import peak_kb
 from robotd.inference.engines import Engines
 from robotd.inference.feeding import made_up
 from robotd.inference.messages import Load
@@ -89,7 +88,7 @@ def speed(args):
 def load(args):
     started = time.monotonic()
     engine, _ = loaded(args.checkpoint, engine="lerobot" if args.stock else "auto")
-    seconds, megabytes = time.monotonic() - started, peak_kb(os.getpid()) / 1000
+    seconds, megabytes = time.monotonic() - started, resource.getrusage(0).ru_maxrss / 1000
     print(engine.info, f"\nready after {seconds:.1f} s, peak {megabytes:.0f} MB")
 
 

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.live import Live, browser, console, leader_on_a_port
-from benchmarks.loop import add_policy, at_the_servos
+from benchmarks.live import Live, add_policy, browser, console, leader_on_a_port
+from robotd.bench.rig import timed
 from robotd.daemon.lockstep import twin_rig
 from robotd.twin.variation import Variation
 
@@ -69,7 +69,7 @@ def main():
         live.world.wire.on_goals.append(lambda: goals.append(time.monotonic() - launched))
         name = "practice" if args.checkpoint == "practice" else "policy"
         assert not live.start("eval", name, *options).wait(), live.log
-        loop = at_the_servos(np.array(goals), {})
+        loop = timed(goals, 0.0, 0, 0).model_dump(exclude={"control_mb", "total_mb"})
         live.daemon.terminate()
         seen = np.concatenate([json.loads(each.stdout.read())[-len(goals) :] for each in readers])
     late_s = seen[:, 0].reshape(len(readers), -1)  # all end on the same frame

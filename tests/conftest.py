@@ -52,7 +52,7 @@ def _compiled_models_are_not_the_users(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def act(tmp_path_factory):
-    from benchmarks import untrained
+    from robotd.bench import untrained
 
     return untrained.write("act", tmp_path_factory.mktemp("act"), size=(48, 64), **SMALL)
 
@@ -62,7 +62,7 @@ def smolvla(tmp_path_factory):
     """SmolVLA's architecture and tokenizer on a backbone of toy size."""
     from transformers import AutoConfig, AutoProcessor
 
-    from benchmarks import untrained
+    from robotd.bench import untrained
 
     name, backbone = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct", tmp_path_factory.mktemp("vlm")
     try:

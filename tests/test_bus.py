@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.loop import rig
+from benchmarks.live import rig
 from robotd.arm import registers as reg
 from robotd.arm.bus import ServoBus
 from robotd.arm.packets import BusError

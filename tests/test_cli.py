@@ -14,9 +14,9 @@ import zmq
 from mcap.reader import make_reader
 from mcap_protobuf.decoder import DecoderFactory
 
-from benchmarks import untrained
-from benchmarks.loop import add_policy, rig
+from benchmarks.live import add_policy, rig
 from robotd.arm import registers as reg
+from robotd.bench import untrained
 from robotd.client import Client
 from robotd.protocol.commands import Command
 from robotd.protocol.endpoints import Endpoints

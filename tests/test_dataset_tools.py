@@ -192,4 +192,4 @@ def test_the_encoder_keeps_no_real_time_priority(tmp_path):
 def test_a_missing_extra_is_named(idle):
     code = "import sys; sys.modules['pyarrow'] = None; from robotd.cli import main; main()"
     command = [sys.executable, "-c", code, "dataset", "inspect", idle]
-    assert "'.[datasets]'" in subprocess.run(command, capture_output=True, text=True).stderr
+    assert "[datasets]" in subprocess.run(command, capture_output=True, text=True).stderr

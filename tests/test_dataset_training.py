@@ -6,8 +6,8 @@ from importlib.metadata import entry_points
 import numpy as np
 import pytest
 
-from benchmarks import untrained
 from benchmarks.generated import rescue, success
+from robotd.bench import untrained
 from robotd.datasets.build import Options, build
 from robotd.inference.checkpoint import ModelConfig
 from robotd.protocol.sessions import PolicyFile, PolicySpec

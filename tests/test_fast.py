@@ -12,8 +12,8 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from benchmarks import untrained
-from benchmarks.loop import add_policy
+from benchmarks.live import add_policy
+from robotd.bench import untrained
 from robotd.fast import check, choice, cpu, shelf
 from robotd.fast.sampler import Sampler
 from robotd.vision.pictures import Taken, encode

@@ -6,7 +6,7 @@ import pytest
 import torch
 from safetensors.numpy import save_file
 
-from benchmarks import untrained
+from robotd.bench import untrained
 from robotd.errors import RobotdError
 from robotd.inference.engines import Engines
 from robotd.inference.messages import Load, Request

@@ -10,8 +10,7 @@ import numpy as np
 import psutil
 import pytest
 
-from benchmarks.live import ROBOTD, Live
-from benchmarks.loop import add_policy
+from benchmarks.live import ROBOTD, Live, add_policy
 from robotd.inference.contract import units_in
 from robotd.inference.link import InlineThinker
 from robotd.inference.messages import Answer

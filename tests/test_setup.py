@@ -9,10 +9,9 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks import untrained
-from benchmarks.live import Live
-from benchmarks.loop import add_policy
+from benchmarks.live import Live, add_policy
 from robotd.arm import registers as reg
+from robotd.bench import untrained
 from robotd.inference.checkpoint import backbone
 from robotd.setup import devices
 from robotd.setup.init import initialise

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from robotd.cli import completion
 from robotd.cli.operate import Json, pairs
 from robotd.errors import RobotdError
 
@@ -21,7 +22,10 @@ Out = Annotated[Path, typer.Option(help="A new folder for the result.")]
 
 @app.command()
 def build(
-    sessions: Annotated[list[str], typer.Argument(help="Names in sessions/, or folders.")],
+    sessions: Annotated[
+        list[str],
+        typer.Argument(help="Names in sessions/, or folders.", autocompletion=completion.sessions),
+    ],
     out: Out,
     base: Annotated[Path | None, typer.Option(help="A dataset whose episodes come first.")] = None,
     grade: Annotated[Literal["v1", "v2"], typer.Option(help="How successes are copied.")] = "v2",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from robotd.cli import completion
 from robotd.errors import RobotdError
 from robotd.protocol import JOINTS
 from robotd.protocol.endpoints import Endpoints
@@ -95,7 +96,10 @@ def watch(as_json: Json = False, remote: Remote = None) -> None:
 
 def get(
     key: Annotated[
-        str | None, typer.Argument(help="A setting or section; all if left out.")
+        str | None,
+        typer.Argument(
+            help="A setting or section; all if left out.", autocompletion=completion.settings
+        ),
     ] = None,
     as_json: Json = False,
     remote: Remote = None,
@@ -115,7 +119,9 @@ def get(
 
 
 def change(
-    assignments: Annotated[list[str], typer.Argument(metavar="KEY=VALUE...")],
+    assignments: Annotated[
+        list[str], typer.Argument(metavar="KEY=VALUE...", autocompletion=completion.assignments)
+    ],
     save: Annotated[bool, typer.Option("--save", help="Write them to their files too.")] = False,
     as_json: Json = False,
     remote: Remote = None,
@@ -127,7 +133,12 @@ def change(
 
 
 def inject(
-    kind: Annotated[str, typer.Argument(help="Such as silence; docs/twin.md has them all.")],
+    kind: Annotated[
+        str,
+        typer.Argument(
+            help="Such as silence, frozen or blocked.", autocompletion=completion.faults
+        ),
+    ],
     target: Annotated[str, typer.Argument(help="A joint or a camera.")] = "",
     seconds: Annotated[float, typer.Option(help="How long it lasts.")] = 2.0,
 ) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from robotd.cli import completion
 from robotd.cli.operate import Json, Remote, client_for
 from robotd.errors import RobotdError
 
@@ -13,7 +14,12 @@ SESSIONS = Path("sessions")
 
 
 def report(
-    session: Annotated[str, typer.Argument(help="A name in sessions/, or a folder.")],
+    session: Annotated[
+        str,
+        typer.Argument(
+            help="A name in sessions/, or a folder.", autocompletion=completion.sessions
+        ),
+    ],
     as_json: Json = False,
     csv: Annotated[Path | None, typer.Option(help="Write the runs to this file, or to -.")] = None,
     html: Annotated[Path | None, typer.Option(help="Write a page with plots and pictures.")] = None,
@@ -50,7 +56,11 @@ def report(
 def compare(
     sides: Annotated[
         list[str],
-        typer.Argument(metavar="A [B]", help="Sessions, SESSION:POLICY, or counts like 11/50."),
+        typer.Argument(
+            metavar="A [B]",
+            help="Sessions, SESSION:POLICY, or counts like 11/50.",
+            autocompletion=completion.sessions,
+        ),
     ],
     as_json: Json = False,
 ) -> None:
@@ -66,7 +76,11 @@ def compare(
 
 def mark(
     verdict: Annotated[
-        str, typer.Argument(help="success, failure, void, rescued, unrescued, or the last stage.")
+        str,
+        typer.Argument(
+            help="success, failure, void, rescued, unrescued, or the last stage.",
+            autocompletion=completion.verdicts,
+        ),
     ],
     run: Annotated[
         str | None, typer.Argument(metavar="[SESSION/RUN]", help="The latest, if left out.")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from robotd.cli import completion
 from robotd.cli.operate import Json, pairs
 from robotd.cli.results import report
 from robotd.errors import RobotdError
@@ -18,7 +19,10 @@ if TYPE_CHECKING:
 
 SEEDS = "Seeds the tube's poses, the order and the twin."
 Seed = Annotated[int, typer.Option(min=0, help=SEEDS)]
-Name = Annotated[str | None, typer.Option("--session", help="Its folder in sessions/.")]
+Name = Annotated[
+    str | None,
+    typer.Option("--session", help="Its folder in sessions/.", autocompletion=completion.sessions),
+]
 Twin = Annotated[bool, typer.Option("--twin", help="Use the simulated arm.")]
 Fast = Annotated[bool, typer.Option("--fast", help="The twin in lockstep: quick and repeatable.")]
 
@@ -48,7 +52,10 @@ def run(twin: Twin = False, seed: Seed = 0) -> None:
 
 def evaluate(
     policies: Annotated[
-        list[str] | None, typer.Argument(help="Names in policies/, `practice` or `expert`.")
+        list[str] | None,
+        typer.Argument(
+            help="Names in policies/, `practice` or `expert`.", autocompletion=completion.policies
+        ),
     ] = None,
     runs: Annotated[int | None, typer.Option(help="Runs for each policy.  [default: 10]")] = None,
     name: Name = None,
@@ -94,7 +101,10 @@ def evaluate(
 
 
 def sweep(
-    assignments: Annotated[list[str], typer.Argument(metavar="KEY=VALUE,VALUE...")],
+    assignments: Annotated[
+        list[str],
+        typer.Argument(metavar="KEY=VALUE,VALUE...", autocompletion=completion.assignments),
+    ],
     runs: Annotated[int, typer.Option(help="For each value.")] = 10,
     name: Name = None,
     twin: Twin = False,

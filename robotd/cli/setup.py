@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from robotd.cli import completion
 from robotd.cli.operate import Json, pairs
 from robotd.cli.sessions import Seed, Twin
 from robotd.errors import RobotdError
@@ -64,7 +65,9 @@ def add_policy(
 
 @policy.command("serve")
 def serve_policy(
-    name: Annotated[str, typer.Argument(help="A name in policies/.")],
+    name: Annotated[
+        str, typer.Argument(help="A name in policies/.", autocompletion=completion.policies)
+    ],
     listen: Annotated[
         str, typer.Option(metavar="HOST:PORT", help="Whoever reaches it can use the policy.")
     ] = "127.0.0.1:7447",
@@ -117,3 +120,11 @@ def calibrate(
         print(calibrate_arm(workspace, camera, area, Person()))
     else:
         raise RobotdError("Calibrating needs you at a terminal. To watch it first, add --twin.")
+
+
+def service(folder: Annotated[Path, typer.Argument(help="Where to write them.")]) -> None:
+    """Write the systemd units and udev rules for this installation. It installs nothing."""
+    from robotd.setup.service import export
+
+    print(*export(folder, Path.cwd()), sep="\n")
+    print("Before you enable robotd.service, follow the manual's page on the service.")

@@ -104,8 +104,8 @@ def build(
         write(root, layout.info, draft.tasks, draft.pieces, progress)
 
         notes += _mismatches(runs, matches, draft.tasks[len(base.tasks) :] if base else [])
-        last = used[-1][0].header
-        command = train_command(out, None if last.policy.scripted else last.inference.kind)
+        learned = [run.header.inference for run, _ in used if not run.header.policy.scripted]
+        command = train_command(out, learned[-1] if learned else None)
         manifest = Manifest(
             path=out,
             units=layout.units,

@@ -12,6 +12,7 @@ from robotd import __version__
 from robotd.datasets.dataset import reading
 from robotd.datasets.stills import Span
 from robotd.protocol.checked import check
+from robotd.protocol.frames import PolicyInfo
 from robotd.protocol.sessions import Units
 
 MANIFEST, SUMMARY = "meta/robotd.json", "meta/robotd.txt"
@@ -19,6 +20,13 @@ MANIFEST, SUMMARY = "meta/robotd.json", "meta/robotd.txt"
 SMOLVLA = "--policy.path=lerobot/smolvla_base", "--policy.input_features=null"
 # LeRobot uploads both the model and the training curves unless it is told not to.
 STAY_LOCAL = "--policy.push_to_hub=false", "--trackio.enable=false"
+# What a stored recipe may say that held only for its own run.
+ANEW = (
+    "--dataset.episodes=null",
+    "--resume=false",
+    "--job.target=local",
+    "--save_checkpoint_to_hub=false",
+)
 
 
 class Source(BaseModel):
@@ -118,10 +126,14 @@ def tabulate(sources: list[Source]) -> list[Row]:
     return rows
 
 
-def train_command(out: Path, kind: str | None = None) -> str:
-    """From the base model again, not from the last checkpoint: the dataset holds every round."""
+def train_command(out: Path, like: PolicyInfo | None = None) -> str:
+    """From where `like` started and as long, so that the two differ only in their data."""
     name = re.sub(r"\W+", "-", out.resolve().name, flags=re.ASCII).strip("-") or "dataset"
-    policy = SMOLVLA if kind in (None, "smolvla") else [f"--policy.type={kind}"]
+    policy: tuple[str, ...] = SMOLVLA
+    if like and like.training and (recipe := like.training.recipe) and Path(recipe).is_file():
+        policy = f"--config_path={recipe}", *ANEW
+    elif like and like.kind != "smolvla":
+        policy = (f"--policy.type={like.kind}",)
     dataset = f"--dataset.repo_id=local/{name}", f"--dataset.root={out.resolve()}"
     output = f"--output_dir=outputs/train/{name}"
     return shlex.join(["lerobot-train", *dataset, *policy, output, *STAY_LOCAL])

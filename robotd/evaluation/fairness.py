@@ -1,7 +1,7 @@
 """What differed between two sides of a comparison besides what was compared."""
 
 from collections.abc import Iterator
-from math import dist, remainder
+from math import dist, isclose, remainder
 from statistics import median
 
 from robotd.evaluation.compare import Pair, Side
@@ -10,6 +10,7 @@ from robotd.recording.reader import Overview
 # Ratios. A camera's automatic exposure and white balance hide most of a change of light.
 LIGHT = {"brightness": 1.1, "warmth": 1.06}
 APART_M, APART_DEG = 0.03, 35.0
+TRAINED_ALIKE = 0.05
 
 
 def doubts(a: Side, b: Side, pairs: list[Pair], together: bool) -> Iterator[str]:
@@ -18,6 +19,7 @@ def doubts(a: Side, b: Side, pairs: list[Pair], together: bool) -> Iterator[str]
             yield "They were not interleaved, so whatever changed between the sessions counts too."
         yield from _light(a, b)
         yield from _settings(a, b)
+        yield from _training(a, b)
     if pairs and (spare := len(a.runs) + len(b.runs) - 2 * len(pairs)):
         yield f"Runs without a partner, left out of the difference and its test: {spare}."
     if apart := sum(_lay_apart(*pair) for pair in pairs):
@@ -55,6 +57,16 @@ def _settings(a: Side, b: Side) -> Iterator[str]:
         yield f"Runs in which the settings were changed: {retuned}."
     if a.runs[0].header.table != b.runs[0].header.table:
         yield "The table calibration differed."
+
+
+def _training(a: Side, b: Side) -> Iterator[str]:
+    first, second = (side.runs[0].header.inference.training for side in (a, b))
+    if first and second and not isclose(first.samples, second.samples, rel_tol=TRAINED_ALIKE):
+        yield (
+            f"Training differed: {first.steps:,} steps ({first.samples:,} samples) against "
+            f"{second.steps:,} ({second.samples:,}). To credit the data, compare with a control "
+            "that was trained as long on the old data."
+        )
 
 
 def _conditions(run: Overview) -> dict[str, object]:

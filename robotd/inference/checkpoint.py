@@ -16,6 +16,7 @@ from safetensors.numpy import load_file
 
 from robotd.arm.calibration import Calibration
 from robotd.errors import RobotdError
+from robotd.inference.training import training_of
 from robotd.inference.units import Stats, check_units
 from robotd.protocol import JOINTS
 from robotd.protocol.sessions import PolicyFile, Units
@@ -70,6 +71,7 @@ class Checkpoint:
         """Without `download`, a Hub model's weights are left on the Hub."""
         self.folder, self._on_hub = _locate(written, workspace, download)
         self.config = read(ModelConfig, self.folder / "config.json")
+        self.training = training_of(self.folder, workspace, self._on_hub)
         self._check_joints()
         if not (self.folder / "policy_preprocessor.json").exists():
             raise RobotdError(

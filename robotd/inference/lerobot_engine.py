@@ -150,6 +150,7 @@ class LeRobotEngine:
             execute_steps=min(steps, getattr(self._config, "n_action_steps", steps)),
             latency_s=latency_s,
             engine=engine,
+            training=self._checkpoint.training,
             versions={name: version(name) for name in ("lerobot", "torch")},
         )
 

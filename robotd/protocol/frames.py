@@ -56,6 +56,14 @@ class Engine(BaseModel):
         return f"Engine: {self.name}{gain}. {self.note}".strip()
 
 
+class Training(BaseModel):
+    """As far as a checkpoint's files tell, and those of the local ones that it started from."""
+
+    steps: int
+    samples: int  # steps times their batch size
+    recipe: str | None = None  # its train_config.json, unless that came from the Hub
+
+
 class PolicyInfo(BaseModel):
     """What the inference worker found out about a loaded policy."""
 
@@ -66,6 +74,7 @@ class PolicyInfo(BaseModel):
     execute_steps: int
     latency_s: float
     engine: Engine | None = None
+    training: Training | None = None
     versions: dict[str, str] = {}
 
 

@@ -1,21 +1,33 @@
-"""Write an untrained LeRobot checkpoint that fits the twin: right for speed and plumbing only.
+"""An untrained LeRobot checkpoint that fits the twin: right for speed and plumbing only.
 
-python -m benchmarks.untrained smolvla outputs/smolvla
+python -m robotd.bench.untrained smolvla outputs/smolvla [CAMERA...]
 """
 
-import argparse
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 from lerobot.configs.types import FeatureType, PolicyFeature
 from lerobot.policies.factory import get_policy_class, make_policy_config, make_pre_post_processors
 
-FULL_SIZE = {"smolvla": {"load_vlm_weights": True}, "act": {"pretrained_backbone_weights": None}}
+from robotd.protocol.injections import TWIN_CAMERAS
+
+FULL_SIZE: dict[str, dict[str, object]] = {
+    "smolvla": {"load_vlm_weights": True},
+    "act": {"pretrained_backbone_weights": None},
+}
 MEAN = [0.0, -20.0, 20.0, 70.0, 0.0, 25.0]
 SPREAD = [8.0, 6.0, 6.0, 6.0, 8.0, 5.0]
 
 
-def write(kind, folder, cameras=("top", "wrist"), size=(480, 640), **options):
+def write(
+    kind: str,
+    folder: Path,
+    cameras: Sequence[str] = TWIN_CAMERAS,
+    size: tuple[int, int] = (480, 640),
+    **options: object,
+) -> Path:
     torch.manual_seed(0)
     images = [f"observation.images.{name}" for name in cameras]
     inputs = {key: PolicyFeature(FeatureType.VISUAL, (3, *size)) for key in images}
@@ -39,9 +51,5 @@ def write(kind, folder, cameras=("top", "wrist"), size=(480, 640), **options):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", choices=FULL_SIZE)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--cameras", nargs="+", default=["top", "wrist"])
-    args = parser.parse_args()
-    write(args.kind, args.folder, args.cameras, **FULL_SIZE[args.kind])
+    kind, folder, *cameras = sys.argv[1:]
+    write(kind, Path(folder), cameras or TWIN_CAMERAS, (480, 640), **FULL_SIZE[kind])

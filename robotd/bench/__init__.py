@@ -1,0 +1,1 @@
+"""robotd beside stock LeRobot, in one run."""
