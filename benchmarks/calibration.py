@@ -11,7 +11,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from benchmarks.rescue import Bench
-from robotd.daemon.lockstep import twin_rig
+from robotd.daemon.twin_survey import twin_rig
 from robotd.errors import RobotdError
 from robotd.motion.follower import Follower
 from robotd.motion.paths import Via, path

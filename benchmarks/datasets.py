@@ -23,12 +23,13 @@ import numpy as np
 import psutil
 
 from benchmarks.generated import HOME, LOW, Story, published_round
-from robotd.datasets import ACTION, CAMERA, STATE, video
+from robotd.datasets import CAMERA, video
 from robotd.datasets.crew import silent
 from robotd.datasets.dataset import Clip
 from robotd.datasets.layout import EXTRA, fresh_layout
 from robotd.datasets.manifest import MANIFEST
 from robotd.datasets.writer import Piece, write
+from robotd.protocol.lerobot import ACTION, STATE
 from robotd.recording.playback import read_pictures
 from robotd.vision.pictures import decode, encode
 

@@ -19,8 +19,9 @@ from lerobot.configs.video import RGBEncoderConfig
 from lerobot.datasets.dataset_tools import merge_datasets
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
 
-from robotd.datasets import ACTION, CAMERA, STATE
+from robotd.datasets import CAMERA
 from robotd.datasets.stills import without
+from robotd.protocol.lerobot import ACTION, STATE
 from robotd.recording.playback import read_pictures
 from robotd.recording.reader import read_frames
 

@@ -16,7 +16,7 @@ import numpy as np
 from benchmarks.rescue import in_arms_frame
 from robotd.arm.geometry import Geometry, Mounting
 from robotd.arm.kinematics import wrap
-from robotd.daemon.lockstep import twin_rig
+from robotd.daemon.twin_survey import twin_rig
 from robotd.errors import RobotdError
 from robotd.twin.cameras import Renderer
 from robotd.twin.helper import AWAY, HOME_DEG

@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 
 from robotd.arm.kinematics import PAN_AXIS_X_M
-from robotd.daemon.lockstep import LockstepStation, Nowhere, twin_rig
+from robotd.daemon.lockstep import LockstepStation
+from robotd.daemon.twin_survey import Nowhere, twin_rig
 from robotd.errors import RobotdError
 from robotd.protocol import TICK_HZ, TICK_S
 from robotd.protocol.sessions import PolicySpec, Progress, SessionSpec

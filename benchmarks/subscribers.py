@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks.live import Live, add_policy, browser, console, leader_on_a_port
 from robotd.bench.rig import timed
-from robotd.daemon.lockstep import twin_rig
+from robotd.daemon.twin_survey import twin_rig
 from robotd.twin.variation import Variation
 
 READER = """

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from robotd.control.watcher import Sample, Watcher
-from robotd.datasets import STATE
 from robotd.datasets.dataset import Dataset, numbers
 from robotd.protocol import TICK_S
+from robotd.protocol.lerobot import STATE
 from robotd.protocol.settings import WatcherSettings
 
 

@@ -9,9 +9,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from benchmarks.generated import COLOURS, SIZE, code_of, coded, numbered, shown
-from robotd.datasets import ACTION, CAMERA, STATE
+from robotd.datasets import CAMERA
 from robotd.datasets.dataset import Dataset, numbers
 from robotd.protocol import JOINTS
+from robotd.protocol.lerobot import ACTION, STATE
 
 BASE_TAG = 100  # of a base's first episode
 

@@ -65,7 +65,7 @@ def test_tcp_answers_the_holder_of_a_key_until_it_is_revoked(live, tmp_path):
     assert next(client.frames()).frame.driver == "system"
     robotd(live.folder, "access", "revoke", "laptop")
     with pytest.raises(RobotdError, match="does not know this key"):
-        client.send(Command(op="status"), within_ms=1000)
+        client.send(Command(op="status"), within_s=1)
 
 
 @pytest.mark.parametrize("curve", [False, True])

@@ -10,7 +10,6 @@ import pytest
 
 from benchmarks import generated
 from benchmarks.generated import CALIBRATION, HOME, LOW, Story, numbered_jpegs, rescue, success
-from robotd.datasets import ACTION, STATE
 from robotd.datasets.build import Options, build
 from robotd.datasets.check import check
 from robotd.datasets.dataset import Dataset, numbers
@@ -18,6 +17,7 @@ from robotd.datasets.trim import trim
 from robotd.datasets.units import possible_units
 from robotd.errors import RobotdError
 from robotd.protocol import JOINTS
+from robotd.protocol.lerobot import ACTION, STATE
 from robotd.protocol.sessions import PolicyFile, PolicySpec
 from tests.conftest import ROBOTD, eventually, robotd
 from tests.dataset_kit import (
@@ -124,7 +124,9 @@ def test_unusable_runs_are_named_and_the_rest_is_built(tmp_path):
     rescue(session / "run-009.mcap", 9)
     Story().go("policy", 5).write(session / "run-001.mcap", 1, outcome="fault", finished_by=None)
     rescue(
-        session / "run-002.mcap", 2, jpegs=lambda n: good(n) | ({"top": b"x"} if n == 2010 else {})
+        session / "run-002.mcap",
+        2,
+        jpegs=lambda n: good(n) | ({"top": b"x"} if 2008 <= n <= 2010 else {}),
     )
     (session / "run-003.mcap").write_bytes((session / "run-009.mcap").read_bytes()[:5000])
     (session / "run-004.mcap.part").touch()

@@ -14,7 +14,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.generated import HOME, LOW, Story
-from robotd.datasets import ACTION
 from robotd.datasets.check import check
 from robotd.datasets.dataset import Clip, Dataset
 from robotd.datasets.inspection import inspect
@@ -22,6 +21,7 @@ from robotd.datasets.stills import scattered, spans, without
 from robotd.datasets.trim import trim
 from robotd.datasets.video import Encoding, decode, encode
 from robotd.errors import RobotdError
+from robotd.protocol.lerobot import ACTION
 from tests.conftest import robotd
 from tests.dataset_kit import assert_own_pictures, digests, edit_info, edit_rows, frames_of, record
 

@@ -10,7 +10,7 @@ import pytest
 from benchmarks.finder import Studio, on_footage, on_twin
 from benchmarks.rescue import in_arms_frame
 from robotd.arm.geometry import Geometry
-from robotd.daemon.lockstep import twin_rig
+from robotd.daemon.twin_survey import twin_rig
 from robotd.twin.helper import AWAY
 from robotd.twin.variation import Variation
 from robotd.vision.finder import SEVERAL, UNSEEN, TubeFinder

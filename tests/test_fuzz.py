@@ -20,8 +20,8 @@ from robotd.arm.calibration import Calibration
 from robotd.arm.geometry import Geometry
 from robotd.daemon.access import Access
 from robotd.daemon.desk import Desk
-from robotd.daemon.lockstep import twin_rig
 from robotd.daemon.outlet import Outlet
+from robotd.daemon.twin_survey import twin_rig
 from robotd.errors import RobotdError
 from robotd.protocol.commands import Reply
 from robotd.protocol.keys import ClientKey

@@ -30,7 +30,7 @@ def recording(tmp_path, stack):
     for _ in range(3):
         for _ in range(10):
             bench.tick()
-        eventually(lambda: not outlet.problem() and not outlet.recorder.unsaved)
+        eventually(lambda: not outlet.poll() and not outlet.recorder.unsaved)
     return bench, outlet
 
 

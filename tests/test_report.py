@@ -11,11 +11,12 @@ import pytest
 from benchmarks.generated import evaluation
 from robotd.client import Client, RobotdError
 from robotd.datasets.curation import unfit
-from robotd.evaluation.compare import compare, find_sides
+from robotd.evaluation.compare import compare
 from robotd.evaluation.history import history
 from robotd.evaluation.page import page
 from robotd.evaluation.report import build_report
 from robotd.evaluation.results import Results
+from robotd.evaluation.sides import find_sides
 from robotd.protocol.settings import Settings
 from robotd.recording.reader import read_result
 from robotd.recording.resume import read_progress

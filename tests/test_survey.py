@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.calibration import true_errors
 from robotd.arm.bus import ServoBus
-from robotd.daemon.lockstep import survey_twin
+from robotd.daemon.twin_survey import survey_twin
 from robotd.errors import RobotdError
 from robotd.survey.by_hand import show_poses
 from robotd.twin.helper import Helper

@@ -1,6 +1,7 @@
 """A serial port for the Feetech SDK that blocks instead of spinning and has the line to itself."""
 
 import fcntl
+import os
 import select
 import termios
 import time
@@ -43,7 +44,9 @@ class SerialLine:
 
     def write(self, data: bytes) -> None:
         with self._opened() as port:
-            port.write(data)
+            # pyserial's write reports a timeout if this thread was held up, though all was sent.
+            if os.write(port.fileno(), data) < len(data):
+                raise OSError("its buffer is full")
 
     def read(self, size: int, timeout_s: float) -> bytes:
         with self._opened() as port:
@@ -67,9 +70,7 @@ class SerialLine:
     def _opened(self) -> Iterator[serial.Serial]:
         try:
             if not self._serial:
-                self._serial = serial.Serial(
-                    self._path, BAUD, timeout=0, write_timeout=0.02, exclusive=True
-                )
+                self._serial = serial.Serial(self._path, BAUD, timeout=0, exclusive=True)
                 # pyserial's lock is advisory; this also keeps out programs that do not ask for it.
                 fcntl.ioctl(self._serial, termios.TIOCEXCL)
                 with suppress(ValueError, NotImplementedError):  # only FTDI has a latency timer

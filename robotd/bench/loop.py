@@ -15,6 +15,7 @@ from robotd.errors import RobotdError
 from robotd.extras import lacking, require
 from robotd.inference.checkpoint import Checkpoint
 from robotd.protocol.injections import TWIN_CAMERAS
+from robotd.protocol.lerobot import TUBE_TASK
 from robotd.protocol.sessions import PRACTICE, PolicyFile
 from robotd.twin.scene import SIZE
 from robotd.workspace.config import Config, Workspace
@@ -116,13 +117,13 @@ def _choose(workspace: Workspace, policy: str | None, root: Path) -> tuple[str, 
     if policy is None:
         # In a process of its own, which keeps torch out of the twin's.
         subprocess.run([*MODULE, "robotd.bench.untrained", "act", root / "act"], check=True)
-        file = PolicyFile(checkpoint=str(root / "act"), task="pick up the tube", units="degrees")
+        file = PolicyFile(checkpoint=str(root / "act"), task=TUBE_TASK, units="degrees")
     elif not ((named := workspace.policy(policy).file) and named.checkpoint):
         raise RobotdError(f"{policy} names no checkpoint. See `robotd policy add`.")
     else:
         file = named
     checkpoint = Checkpoint(file.checkpoint, workspace).fit(file, [*TWIN_CAMERAS], None)
-    fields = file.model_dump(exclude={"server", "deployment"})
+    fields = file.model_dump(exclude={"server", "deployment"}) | {"fps": checkpoint.fps}
     (root / "policies").mkdir()
     text = tomlkit.dumps(fields | {"checkpoint": str(checkpoint.folder)})
     (root / "policies" / "bench.toml").write_text(text, "utf-8")

@@ -12,7 +12,7 @@ import psutil
 import tomlkit
 from pydantic import BaseModel
 
-from robotd.daemon.lockstep import twin_rig
+from robotd.daemon.twin_survey import twin_rig
 from robotd.errors import RobotdError
 from robotd.twin.process import LiveTwin
 from robotd.twin.variation import Variation

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from robotd.cli import completion
-from robotd.cli.operate import Json
+from robotd.cli.options import Json
 
 app = typer.Typer()
 ROWS = {

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from robotd.cli import completion
-from robotd.cli.operate import Json, pairs
+from robotd.cli.options import Json, pairs
 from robotd.errors import RobotdError
 
 app = typer.Typer(

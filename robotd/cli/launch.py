@@ -13,6 +13,7 @@ from robotd.cli.keys import keyboard
 from robotd.client import Client
 from robotd.errors import REFUSED, RobotdError
 from robotd.protocol.endpoints import Endpoints
+from robotd.protocol.injections import CALIBRATING
 
 
 @contextmanager
@@ -31,7 +32,7 @@ def daemon_for(root: Path, mode: str, seed: int) -> Iterator[Client]:
         with log.open(errors="replace") as news:
             while not client.running() and daemon.poll() is None:
                 time.sleep(0.02)
-                if "calibrates itself" in (line := news.readline()):
+                if CALIBRATING in (line := news.readline()):
                     print(line, end="", file=sys.stderr)
         while daemon.poll() is None and not client.answers():  # it is attaching, or refuses to
             pass

@@ -9,19 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from robotd.cli import completion
+from robotd.cli.options import Json, Remote, client_for, pairs
 from robotd.errors import RobotdError
 from robotd.protocol import JOINTS
 from robotd.protocol.endpoints import Endpoints
 
 if TYPE_CHECKING:
-    from robotd.client import Client
     from robotd.protocol.frames import Frame
-
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Remote = Annotated[
-    Path | None,
-    typer.Option(envvar="ROBOTD_REMOTE", help="A key file from `robotd access add`, for TCP."),
-]
 
 
 def status(as_json: Json = False, remote: Remote = None) -> None:
@@ -158,18 +152,6 @@ def inject(
     print(f"The twin has the fault for {seconds:g} s.")
 
 
-def pairs(assignments: list[str], example: str) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        if not equals:
-            raise RobotdError(f"{assignment} has no value. Write it like {example}.")
-        if found.get(key.strip(), value.strip()) != value.strip():
-            raise RobotdError(f"{key.strip()} is given twice.")
-        found[key.strip()] = value.strip()
-    return found
-
-
 def _go(place: Literal["home", "park"], remote: Path | None) -> None:
     from robotd.cli.launch import daemon_for
 
@@ -184,12 +166,6 @@ def _go(place: Literal["home", "park"], remote: Path | None) -> None:
         if now.phase != "idle":
             raise RobotdError(f"The arm did not get there. {now.message}")
         print(f"The arm is at its {place} pose, with torque {'on' if now.torque else 'off'}.")
-
-
-def client_for(remote: Path | None) -> "Client":
-    from robotd.client import Client
-
-    return Client(key=remote)
 
 
 def _show(values: dict[str, float], as_json: bool) -> None:

@@ -52,12 +52,12 @@ def follow(client: Client, plan: Plan) -> str | None:
         try:
             return _follow(client, spec, bar, keys)
         except KeyboardInterrupt:
-            client.send(Command(op="cancel"))
+            client.cancel()
             console.print("Cancelled. The arm puts down what it holds; Ctrl-C again stops it.")
         try:
             return _follow(client, spec, bar, keys, quiet=True)
         except KeyboardInterrupt:
-            client.send(Command(op="stop"))
+            client.stop()
             return "The session was cancelled and the arm stopped."
 
 
@@ -106,7 +106,7 @@ def _wait_until_saved(client: Client, status: Status) -> str | None:
         if not status.unsaved:
             return None
         time.sleep(0.05)
-        status = client.send(Command(op="status"))
+        status = client.status()
     return f"The last run is not saved yet. {status.message}"
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from robotd.cli import completion
-from robotd.cli.operate import Json, Remote, client_for
+from robotd.cli.options import Json, Remote, client_for
 from robotd.errors import RobotdError
 
 SESSIONS = Path("sessions")
@@ -69,8 +69,9 @@ def compare(
     A session of two policies needs no B.
     """
     from robotd.evaluation import compare, wording
+    from robotd.evaluation.sides import find_sides
 
-    comparison = compare.compare(*compare.find_sides(SESSIONS, sides))
+    comparison = compare.compare(*find_sides(SESSIONS, sides))
     print(comparison.model_dump_json() if as_json else "\n".join(wording.told(comparison)))
 
 

@@ -10,20 +10,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from robotd.cli import completion
-from robotd.cli.operate import Json, pairs
+from robotd.cli.options import SEEDS, Json, Seed, Twin, pairs
 from robotd.cli.results import report
 from robotd.errors import RobotdError
 
 if TYPE_CHECKING:
     from robotd.protocol.sessions import PolicySpec
 
-SEEDS = "Seeds the tube's poses, the order and the twin."
-Seed = Annotated[int, typer.Option(min=0, help=SEEDS)]
 Name = Annotated[
     str | None,
     typer.Option("--session", help="Its folder in sessions/.", autocompletion=completion.sessions),
 ]
-Twin = Annotated[bool, typer.Option("--twin", help="Use the simulated arm.")]
 Fast = Annotated[bool, typer.Option("--fast", help="The twin in lockstep: quick and repeatable.")]
 
 

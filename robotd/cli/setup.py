@@ -8,8 +8,7 @@ from typing import Annotated
 import typer
 
 from robotd.cli import completion
-from robotd.cli.operate import Json, pairs
-from robotd.cli.sessions import Seed, Twin
+from robotd.cli.options import Json, Seed, Twin, pairs
 from robotd.errors import RobotdError
 
 policy = typer.Typer(help="Describe checkpoints to robotd.", no_args_is_help=True)

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from robotd.survey.stage import Favour
     from robotd.vision.pictures import Pixels
 
+COLUMNS = 64  # of a picture
+
 
 class Person:
     """The operator of a calibration."""
@@ -42,14 +44,14 @@ def choose(question: str, choices: list[str], otherwise: str) -> str:
     return Prompt.ask(Text(question), choices=choices or None)
 
 
-def show(pixels: "Pixels", columns: int = 64) -> None:
+def show(pixels: "Pixels") -> None:
     """Two pixels a character, which works over SSH."""
     import cv2
     from rich.console import Console
     from rich.text import Text
 
-    rows = columns * len(pixels) // pixels.shape[1] // 2
-    small = cv2.resize(pixels, (columns, 2 * rows), interpolation=cv2.INTER_AREA)
+    rows = COLUMNS * len(pixels) // pixels.shape[1] // 2
+    small = cv2.resize(pixels, (COLUMNS, 2 * rows), interpolation=cv2.INTER_AREA)
     shades = [[f"rgb({r},{g},{b})" for b, g, r in row] for row in small.tolist()]
     if (console := Console()).color_system:
         for upper, lower in zip(shades[::2], shades[1::2], strict=True):

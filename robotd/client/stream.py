@@ -26,12 +26,14 @@ class Sample:
 
     def image(self, camera: str) -> "Pixels":
         """Rows, columns, RGB."""
+        import cv2
+
         from robotd.vision.pictures import decode
 
-        if camera not in self.jpegs or (pixels := decode(self.jpegs[camera])) is None:
+        if (pixels := decode(self.jpegs.get(camera, b""), cv2.IMREAD_COLOR_RGB)) is None:
             have = ", ".join(self.jpegs) or "none"
             raise RobotdError(f"This frame has no picture from {camera}. It has: {have}.")
-        return pixels[..., ::-1].copy()
+        return pixels
 
 
 def messages(daemon: Connection, topic: bytes, newest: bool = False) -> Generator[list[bytes]]:

@@ -1,7 +1,6 @@
 """The routes for the daemon as it is now."""
 
 import asyncio
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -11,7 +10,6 @@ from robotd.client import Client
 from robotd.console.feed import Feed
 from robotd.console.replies import as_json, with_pictures
 from robotd.console.starter import Start, Starter
-from robotd.errors import RobotdError
 from robotd.protocol.checked import Checked, Name, check
 from robotd.protocol.endpoints import Endpoints
 from robotd.protocol.settings import Settings
@@ -90,9 +88,8 @@ class Live:
             session = self._feed.status and self._feed.status.session
             if self.starter.busy and not (session and session.active):
                 self.starter.call_off()  # there may be no daemon yet to hear the bell
-                with suppress(RobotdError):
-                    await asyncio.to_thread(self._client.stop)
-                return as_json({})
+                if not await asyncio.to_thread(self._client.running):
+                    return as_json({})
         return as_json(await asyncio.to_thread(self._client.ask, order.op))
 
     async def _set(self, request: web.Request) -> web.Response:

@@ -10,7 +10,7 @@ from robotd.inference.link import Thinker
 from robotd.inference.messages import Chunk, Request
 from robotd.motion.driver import Note, Senses, Step
 from robotd.protocol import TICK_HZ, TICK_S
-from robotd.protocol.frames import DriverName, PolicyInfo
+from robotd.protocol.frames import DriverName, PolicyInfo, expiry_s
 from robotd.protocol.sessions import ChunkMode
 
 BLEND_STEPS = 8
@@ -38,7 +38,7 @@ class PolicyDriver:
     ) -> None:
         self._thinker, self._policy, self._info, self._mode = thinker, policy, info, mode
         self._handover, self._run = handover, run
-        self._expiry_s = 1.0 + 3 * info.latency_s  # it may queue behind the last run's request
+        self._expiry_s = expiry_s(info.latency_s)
         self._delay = ceil(info.latency_s * TICK_HZ) + 1  # in ticks, as last seen
         self._history: deque[Senses] = deque(maxlen=info.history)
         self._played = 0
@@ -53,7 +53,9 @@ class PolicyDriver:
         if self._asked and senses.t - self._asked[1] > self._expiry_s:
             self._asked, self._late = None, self._late + 1
             if self._late == LATE_IN_A_ROW:
-                failure = f"The policy sent no actions within {self._expiry_s:.0f} s, 3 times."
+                failure = (
+                    f"The policy sent no actions within {self._expiry_s:.0f} s, {self._late} times."
+                )
                 return Step(senses.action, waiting=True, failure=failure, notes=notes)
         index = self._played - self._chunk_start
         fresh = all(senses.t - picture.t <= FRESH_S for picture in senses.pictures.values())

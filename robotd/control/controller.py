@@ -13,7 +13,7 @@ from robotd.control.journal import Journal
 from robotd.control.sidecar import Sidecar
 from robotd.control.squeeze import Squeeze
 from robotd.control.supervisor import Health, Supervisor
-from robotd.motion.driver import Senses
+from robotd.motion.driver import Senses, Step
 from robotd.protocol import TICK_S
 from robotd.protocol.frames import Frame
 from robotd.protocol.settings import Settings
@@ -53,7 +53,8 @@ class Controller:
     def tick(self, t: float, late: bool = False) -> Frame:
         arm_fault = self.arm.read()
         senses = self._sense(t)
-        self.session_fault = self._session_fault(senses)
+        session_fault = self._session_fault(senses)
+        self.session_fault = self._held_up(t) or session_fault
         ready = len(senses.pictures) == len(self.cameras)
         health = Health(arm_fault or self.session_fault, ready, self.arm.hot)
         step = self.supervisor.step(senses, health)
@@ -62,17 +63,8 @@ class Controller:
         if step.release:
             self.arm.release()
         sent = self.arm.limit(step.goal)
-
-        raised = {
-            "late": late,
-            "bus_miss": self.arm.misses > 0,
-            "waiting": step.waiting,
-            "holding": senses.holding,
-            "grip_overload": Alarm.OVERLOAD in self.arm.reading.alarms[GRIPPER],
-            "old_picture": any(t - picture.t > 2 * TICK_S for picture in senses.pictures.values()),
-        }
         frame = self._frame(
-            senses, step.goal, sent.goal, [*sent.flags, *filter(raised.get, raised)]
+            senses, step.goal, sent.goal, [*sent.flags, *self._flags(senses, step, late)]
         )
         self.flagged.update(frame.flags)
         self.journal.write(frame, senses, self.supervisor.news)
@@ -104,17 +96,31 @@ class Controller:
 
     def _session_fault(self, senses: Senses) -> Fault | None:
         """Cameras and the recorder matter only while there are runs to do."""
-        session, problem = self.supervisor.session, self.journal.sink.problem()
+        session, problem = self.supervisor.session, self.journal.sink.poll()
         faults = [
             monitor.check(senses.t, senses.pictures.get(name), self.cameras[name].problem)
             for name, monitor in self._monitors.items()
         ]
-        gap_s, self._last_t = senses.t - (self._last_t or senses.t), senses.t
-        if gap_s > LONGEST_TICK_S and self.supervisor.phase == "policy":
-            return Fault(HELD_UP.format(gap_s))  # the watcher would take it for a stall
         if not session or session.complete:
             return None
         return next(filter(None, faults), Fault(problem) if problem else None)
+
+    def _held_up(self, t: float) -> Fault | None:
+        """The watcher would take a long gap between ticks for a stall."""
+        gap_s, self._last_t = t - (self._last_t or t), t
+        driving = self.supervisor.phase == "policy"
+        return Fault(HELD_UP.format(gap_s)) if driving and gap_s > LONGEST_TICK_S else None
+
+    def _flags(self, senses: Senses, step: Step, late: bool) -> list[str]:
+        raised = {
+            "late": late,
+            "bus_miss": self.arm.misses > 0,
+            "waiting": step.waiting,
+            "holding": senses.holding,
+            "grip_overload": Alarm.OVERLOAD in self.arm.reading.alarms[GRIPPER],
+            "old_picture": any(senses.t - it.t > 2 * TICK_S for it in senses.pictures.values()),
+        }
+        return [flag for flag, is_so in raised.items() if is_so]
 
     def _frame(self, senses: Senses, requested: Pose, sent: Pose, flags: list[str]) -> Frame:
         run, tube, rig = self.supervisor.run, senses.tube, self.journal.rig

@@ -1,11 +1,15 @@
 """What the operator may do to a run: take it over, hand it back, give or correct its verdict."""
 
 from robotd.control.arm_link import ArmLink
-from robotd.control.machine import IN_RUN, LATCHED, next_phase
+from robotd.control.machine import IN_RUN, next_phase
 from robotd.control.supervisor import Supervisor
 from robotd.errors import RobotdError
 from robotd.protocol.marks import marked, understood
-from robotd.protocol.sessions import Mark
+from robotd.protocol.sessions import FAILURES, Mark
+
+REACTION_S = (
+    3.0  # someone who watches a helper lift the tube cannot see when the judge ends the run
+)
 
 
 def take_over(supervisor: Supervisor, arm: ArmLink) -> None:
@@ -16,8 +20,7 @@ def take_over(supervisor: Supervisor, arm: ArmLink) -> None:
         raise RobotdError("robotd.toml names no [leader]. Plug one in and run `robotd init`.")
     if leader.pose() is None:
         raise RobotdError(leader.problem or "The leader arm does not answer. Check its cable.")
-    if phase in LATCHED:
-        raise RobotdError(f"The arm is not free. {supervisor.message} Run `robotd resume`.")
+    supervisor.require_unlatched()
     if next_phase(phase, "takeover") != "human" or (phase == "idle" and session and session.active):
         raise RobotdError("The arm is between runs or on an errand. Take over during a run.")
     arm.reattach()
@@ -50,6 +53,15 @@ def mark(supervisor: Supervisor, number: int | None, given: Mark) -> int | None:
     verdict = understood(given.verdict, session.stages)
     given = given.model_copy(update={"verdict": verdict, "blind": session.blind})
     if not run or number != run.number:
+        just_ended = number == latest and supervisor.run and supervisor.phase_s < REACTION_S
+        result = session.results[number - session.first_run]
+        if (
+            verdict == "success"
+            and just_ended
+            and result.outcome in FAILURES
+            and result.finished_by
+        ):
+            given = given.model_copy(update={"verdict": "rescued"})
         session.correct(number, given)
         return number
     if verdict == "success" and (run.corrected or (run.tries and not run.policy.expert)):

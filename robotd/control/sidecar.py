@@ -10,7 +10,6 @@ class Sidecar[In, Out]:
 
     def __init__(self, work: Callable[[In], Out], backlog: int) -> None:
         self._work = work
-        self._inbox: deque[In] = deque(maxlen=backlog)  # when full, the oldest item is dropped
         self._results: deque[Out] = deque()
 
     def submit(self, item: In) -> None:
@@ -23,6 +22,7 @@ class Sidecar[In, Out]:
 class ThreadSidecar[In, Out](Sidecar[In, Out]):
     def __init__(self, work: Callable[[In], Out], backlog: int) -> None:
         super().__init__(work, backlog)
+        self._inbox: deque[In] = deque(maxlen=backlog)  # when full, the oldest item is dropped
         self._wake = threading.Event()
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()

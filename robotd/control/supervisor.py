@@ -1,6 +1,6 @@
 """Runs sessions: feeds the state machine and puts the driver of each phase in charge."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from robotd.control.run import Run
 from robotd.control.session import Session
 from robotd.control.sidecar import Sidecar
 from robotd.control.watcher import Sample, Stillness
+from robotd.errors import RobotdError
 from robotd.inference.link import Thinker
 from robotd.motion.driver import Driver, Hold, Note, Senses, Step
 from robotd.motion.human import Human
@@ -88,7 +89,7 @@ class Supervisor:
         if self.session and self.session.active:
             self._mind_inference(self.session, senses.t)
             self._advance(self.session, senses, health)
-        step = self.driver.step(senses)
+        step = (driver := self.driver).step(senses)
         self.news += step.notes
         self._waited = step.waiting
         if self.run and self.phase == "rescue":
@@ -102,7 +103,8 @@ class Supervisor:
             self.fire(self._after_driver(step, senses), f"{self.message} {step.failure}")
         elif step.failure or step.done:
             self.fire(self._after_driver(step, senses), step.failure)
-        return step
+        # The frame bears the next driver's name, and this goal is not to be learned as that one's.
+        return step if self.driver.name in (driver.name, "system") else replace(step, waiting=True)
 
     def fire(self, trigger: Trigger, message: str = "") -> None:
         before, after = self.phase, next_phase(self.phase, trigger)
@@ -125,6 +127,14 @@ class Supervisor:
     def needs_resume(self) -> bool:
         """False during a fault that may still pass, after which the arm goes on by itself."""
         return self.phase in LATCHED and (self.phase != "fault" or self._outage.latched)
+
+    @property
+    def phase_s(self) -> float:
+        return self._t - self._phase_since_t
+
+    def require_unlatched(self) -> None:
+        if self.phase in LATCHED:
+            raise RobotdError(f"The arm is not free. {self.message} Run `robotd resume`.")
 
     def end_turn(self, failed: bool) -> None:
         """The policy's verdict is in."""
@@ -184,6 +194,7 @@ class Supervisor:
             session.active = False
             self._thinker.unload()
         elif self.phase == "idle" and health.ready:
+            self._thinker.begin(senses.pictures)
             self.fire("start")
         elif self.phase == "loading" and (loaded := self._thinker.loaded):
             session.policies = loaded
@@ -202,7 +213,7 @@ class Supervisor:
         elif run and self.phase in ("rescue", "human"):
             if run.judge_helper(senses, "human" if self.phase == "human" else "expert"):
                 self.fire("lifted")
-        elif self.phase == "grading" and senses.t - self._phase_since_t > GRADE_WITHIN_S:
+        elif self.phase == "grading" and self.phase_s > GRADE_WITHIN_S:
             self.fire("stop", "Nobody graded the run. `robotd mark` still can.")
 
     def _after_driver(self, step: Step, senses: Senses) -> Trigger:

@@ -1,5 +1,6 @@
 """`robotd calibrate`: a daemon that runs the calibration's errands and nothing else."""
 
+import shutil
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -17,6 +18,7 @@ from robotd.survey.routine import Routine, require_reachable
 from robotd.survey.stage import Operator, Stage
 from robotd.vision.pictures import encode
 from robotd.workspace.config import Workspace
+from robotd.workspace.files import write
 from robotd.workspace.rig import Area
 
 GOOD_MM = 3.0
@@ -48,21 +50,20 @@ def calibrate_arm(workspace: Workspace, camera: str, area: Area, operator: Opera
 
 
 def calibrate_twin(workspace: Workspace, seed: int, area: Area, tell: Callable[[str], None]) -> str:
-    from robotd.daemon.lockstep import survey_twin
+    from robotd.daemon.twin_survey import survey_twin
     from robotd.twin.variation import Variation
 
     surveyed = survey_twin(Variation.draw(workspace.twin_for(seed)), area, tell)
-    return _save(surveyed, workspace.root / "calibration" / "twin" / "table.json")
+    told = _save(surveyed, workspace.root / "calibration" / "twin" / "table.json")
+    return f"{told}\nThat was a rehearsal: for its sessions the twin calibrates itself."
 
 
 def _save(surveyed: Surveyed, table: Path) -> str:
     table.parent.mkdir(parents=True, exist_ok=True)
-    fresh, sheet = table.with_suffix(".new"), table.with_suffix(".jpg")
-    fresh.write_text(surveyed.rig.model_dump_json(indent=4))
-    sheet.write_bytes(encode(surveyed.sheet))
+    (sheet := table.with_suffix(".jpg")).write_bytes(encode(surveyed.sheet))
     if table.exists():
-        table.replace(table.with_stem(time.strftime(f"{table.stem}-until-%Y%m%d-%H%M%S")))
-    fresh.replace(table)
+        shutil.copyfile(table, table.with_stem(time.strftime(f"{table.stem}-until-%Y%m%d-%H%M%S")))
+    write(table, surveyed.rig.model_dump_json(indent=4))
     errors_mm, tube, area = np.array(surveyed.rig.held_out_mm), surveyed.rig.tube, surveyed.rig.area
     lines = [
         f"Held-out error: {errors_mm.mean():.1f} mm on average and {errors_mm.max():.1f} mm at "

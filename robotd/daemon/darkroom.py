@@ -35,9 +35,9 @@ class Darkroom:
         self._hand_on(0)
         self._sink.end()
 
-    def problem(self) -> str | None:
+    def poll(self) -> str | None:
         self._hand_on(BEHIND)
-        return self._sink.problem()
+        return self._sink.poll()
 
     def close(self) -> None:
         self._hand_on(0)

@@ -33,9 +33,11 @@ class Desk:
         self._addresses = {name: endpoints.address(name) for name in ("commands", "stream")}
         self._table = station.rig.for_drawing() if station.rig else None
 
-    def answer(self, body: bytes) -> bytes:
+    def answer(self, body: bytes, stale: bool = False) -> bytes:
         try:
             command = Command.model_validate_json(body)
+            if stale and command.op not in ("status", "stop"):
+                raise RobotdError("The daemon was held up while this waited. Ask again.")
             self._carry_out(command)
             reply = Reply(status=self._status(command.results_from))
         except ValidationError as error:
@@ -106,7 +108,7 @@ class Desk:
             )
         for policy in spec.policies:
             policy.applied(self._controller.settings)  # or refuses them
-        if problem := self._outlet.problem():
+        if problem := self._outlet.poll():
             raise RobotdError(problem)
         if self._outlet.recorder.unsaved:
             raise RobotdError("The last session is still being saved. Try again in a moment.")
@@ -119,8 +121,7 @@ class Desk:
         supervisor = self._supervisor
         if supervisor.session and supervisor.session.active:
             raise RobotdError(f"Session {supervisor.session.spec.name} is still running.")
-        if supervisor.phase in LATCHED:
-            raise RobotdError(f"The arm is not free. {supervisor.message} Run `robotd resume`.")
+        supervisor.require_unlatched()
         if supervisor.phase != "idle" or self.reserved:
             raise RobotdError("The arm is busy. Wait until it has finished.")
 

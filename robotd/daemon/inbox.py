@@ -4,11 +4,12 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from math import inf
 
 import zmq
 
 from robotd.daemon.access import Access
-from robotd.protocol.commands import MAX_COMMAND_BYTES
+from robotd.protocol.commands import ANSWER_WITHIN_S, MAX_COMMAND_BYTES
 from robotd.protocol.sockets import open_socket
 
 COMMANDS_PER_TICK, WORK_PER_TICK_S = 8, 0.004
@@ -27,10 +28,13 @@ class Inbox:
         access.admit(access.endpoints.bell)
         access.listen(self._socket, "commands")
         self._parts: list[bytes] = []
-        self.new_tick()
+        self._commands, self._worked_s, self._ticked_at = 0, 0.0, inf
+        self.stale = False  # the senders of what is waiting may have given up on it
 
     def new_tick(self) -> None:
-        self._commands, self._worked_s = 0, 0.0
+        self._commands, self._worked_s, now = 0, 0.0, time.monotonic()
+        self.stale |= now - self._ticked_at > ANSWER_WITHIN_S - 1
+        self._ticked_at = now
 
     def rung(self) -> bool:
         """Whether anyone has asked for a stop since the last call."""
@@ -43,6 +47,7 @@ class Inbox:
 
     def serve(self, wait_s: float, answer: Callable[[bytes], bytes]) -> None:
         """Answer one command, if one comes within `wait_s`."""
+        self.stale = self.stale and bool(self._socket.poll(0))
         if self._commands >= COMMANDS_PER_TICK or self._worked_s >= WORK_PER_TICK_S:
             time.sleep(wait_s)
         elif self._socket.poll(int(wait_s * 1000)):

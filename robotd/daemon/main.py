@@ -95,13 +95,13 @@ class Daemon:
         self._inbox.serve(wait_s, self._answer)
         # Lockstep has no clock to keep, so it waits for work, the policy and the recorder.
         while self._station.lockstep and not self._quits and self._nothing_to_step():
-            self.controller.journal.sink.problem()
+            self.controller.journal.sink.poll()
             self._inbox.new_tick()
             self._inbox.serve(0.002 if self._station.thinker.busy else 0.01, self._answer)
 
     def _answer(self, command: bytes) -> bytes:
         self._heed_bell()  # it was rung first, so it must not undo a later `resume`
-        return self.desk.answer(command)
+        return self.desk.answer(command, self._inbox.stale)
 
     def _heed_bell(self) -> None:
         if self._inbox.rung():
@@ -109,7 +109,7 @@ class Daemon:
 
     def _nothing_to_step(self) -> bool:
         supervisor = self.controller.supervisor
-        if self._outlet.recorder.unsaved > BACKLOG_LIMIT - 10 and not self._outlet.problem():
+        if self._outlet.recorder.unsaved > BACKLOG_LIMIT - 10 and not self._outlet.poll():
             return True
         if self._station.thinker.busy and supervisor.session and not supervisor.session.complete:
             return True
@@ -140,10 +140,11 @@ def serve(root: Path, twin_seed: int | None, lockstep: bool = False, child: bool
         access = Access(workspace, stack)
         station: Station
         if lockstep:
-            from robotd.daemon.lockstep import LockstepStation  # keeps MuJoCo out of a live daemon
+            # Here, to keep MuJoCo out of a live daemon.
+            from robotd.daemon.twin_survey import calibrated_twin
             from robotd.twin.variation import Variation
 
-            station = LockstepStation.calibrated(Variation.draw(twin_seed or 0), stack)
+            station = calibrated_twin(Variation.draw(twin_seed or 0), stack)
             station.think_apart(workspace, stack)
         else:
             station = LiveStation.calibrated(workspace, twin_seed, stack)

@@ -57,8 +57,8 @@ class Outlet:
             self.recorder.send(self._run, "end")
         self._run = None
 
-    def problem(self) -> str | None:
-        problem, free_mb = self.recorder.problem(), self.recorder.free_bytes // 1_000_000
+    def poll(self) -> str | None:
+        problem, free_mb = self.recorder.poll(), self.recorder.free_bytes // 1_000_000
         if not problem and free_mb < (LAST_RESERVE_MB if self._run else self._keep_free_mb):
             return (
                 f"The disk is nearly full: {free_mb} MB are left, and a run needs "

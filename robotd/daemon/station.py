@@ -1,4 +1,4 @@
-"""A station is an arm, its cameras and a clock. This is the only place where they differ."""
+"""A station is an arm, its cameras and a clock: real or simulated, live or in lockstep."""
 
 import signal
 import subprocess
@@ -97,10 +97,7 @@ class Station(ABC):
         """An unmeasured arm starts each run from where it stood when the session began."""
         home = self.rig.home if self.rig else progress.home or controller.arm.limiter.goal
         controller.supervisor.session = Session(spec, np.array(home), progress)
-        learned = not all(policy.scripted for policy in spec.policies)
-        latest = {name: camera.latest() for name, camera in self.cameras.items() if learned}
         load = Load(
-            jpegs={name: picture.jpeg for name, picture in latest.items() if picture},
             workspace=workspace,
             policies=spec.policies,
             seed=spec.seed,

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from robotd import children
-from robotd.daemon.lockstep import twin_rig
+from robotd.daemon.twin_survey import twin_rig
 from robotd.errors import RobotdError
 from robotd.twin.process import LiveTwin
 from robotd.twin.variation import Variation

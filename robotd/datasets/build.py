@@ -19,9 +19,13 @@ from robotd.datasets.takes import Candidate, Take, gather, take
 from robotd.datasets.writer import Piece, require_plain_video, write
 from robotd.errors import RobotdError
 from robotd.protocol.checked import check
+from robotd.protocol.lerobot import TUBE_TASK
 from robotd.protocol.sessions import Units
 
-PRACTICE_TASK = "pick up the tube"
+RELATIVE = (
+    "The policy's actions are relative and these statistics are not. Before training, run "
+    "lerobot-edit-dataset with --operation.type=recompute_stats --operation.relative_action=true."
+)
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,7 @@ class Draft:
 
     def add_run(self, run: Candidate, made: Take, times: int, options: Options) -> None:
         file = run.header.policy.file
-        if (task := options.task or (file.task if file else PRACTICE_TASK)) not in self.tasks:
+        if (task := options.task or (file.task if file else TUBE_TASK)) not in self.tasks:
             self.tasks.append(task)
         tasks = np.full(len(made.columns["driver"]), self.tasks.index(task))
         piece = Piece(made.columns | {"task_index": tasks}, made.clips)
@@ -104,8 +108,11 @@ def build(
         write(root, layout.info, draft.tasks, draft.pieces, progress)
 
         notes += _mismatches(runs, matches, draft.tasks[len(base.tasks) :] if base else [])
-        learned = [run.header.inference for run, _ in used if not run.header.policy.scripted]
-        command = train_command(out, learned[-1] if learned else None)
+        command = train_command(out)
+        for header in [run.header for run, _ in used if run.header.policy.file][-1:]:
+            assert header.policy.file
+            command = train_command(out, header.inference, header.policy.file.checkpoint)
+            notes += [RELATIVE] if (it := header.inference.training) and it.relative else []
         manifest = Manifest(
             path=out,
             units=layout.units,

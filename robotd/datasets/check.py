@@ -12,12 +12,13 @@ import pyarrow.parquet as pq
 from av.video.reformatter import VideoReformatter
 from pydantic import BaseModel
 
-from robotd.datasets import ACTION, TOLERANCE_S
+from robotd.datasets import TOLERANCE_S
 from robotd.datasets.crew import Progress, share_out, silent
 from robotd.datasets.dataset import STATS, Clip, Dataset, Episode, Feature, numbers, reading
 from robotd.datasets.stats import Histogram, histogram
 from robotd.datasets.video import decode
 from robotd.errors import RobotdError
+from robotd.protocol.lerobot import ACTION
 from robotd.workspace.files import read
 
 SAMPLE_EVERY, SAMPLE_WIDTH = 10, 160  # of the pictures' statistics; LeRobot samples alike

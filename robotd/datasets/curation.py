@@ -62,7 +62,7 @@ class Selection:
         if not whole:
             finisher = drivers == run.result.finished_by
             self._drop("before the handover", ~finisher)
-            self._drop("earlier tries", ~_last_try(run, finisher))
+            self._drop("earlier tries", ~_last_try(run, finisher) & ~waiting)
         self._drop("waiting for inference", waiting)
         if not whole and run.result.finished_by == "policy":
             # With the waits closed up, so that a pause on both sides of one is a single pause.

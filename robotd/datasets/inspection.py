@@ -7,9 +7,9 @@ from typing import Literal, get_args
 import numpy as np
 from pydantic import BaseModel
 
-from robotd.datasets import ACTION
 from robotd.datasets.dataset import Dataset, numbers, reading
 from robotd.datasets.stills import Span, spans, still_frames, still_runs
+from robotd.protocol.lerobot import ACTION
 
 Place = Literal["leading", "trailing", "inner"]
 PLACES: tuple[Place, ...] = get_args(Place)

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from robotd.arm.calibration import Calibration
-from robotd.datasets import ACTION, CAMERA, STATE
+from robotd.datasets import CAMERA
 from robotd.datasets.dataset import Dataset, Feature, Info, numbers
 from robotd.datasets.units import possible_units
 from robotd.datasets.video import Encoding
 from robotd.datasets.writer import BOOKKEEPING
 from robotd.errors import RobotdError
 from robotd.protocol import JOINTS, TICK_HZ
+from robotd.protocol.lerobot import ACTION, JOINT_NAMES, ROBOT_TYPE, STATE
 from robotd.protocol.sessions import Units
 
 # Ours, each with what the rows of a base without it get.
@@ -73,11 +74,11 @@ def at_width(size: tuple[int, int], width: int | None) -> tuple[int, int]:
 
 
 def fresh_layout(sizes: dict[str, tuple[int, int]], units: Units, codec: str) -> Layout:
-    joints = Feature(dtype="float32", shape=[len(JOINTS)], names=[f"{j}.pos" for j in JOINTS])
+    joints = Feature(dtype="float32", shape=[len(JOINTS)], names=list(JOINT_NAMES))
     features = {ACTION: joints, STATE: joints}
     for name, size in sizes.items():
         features[CAMERA + name] = Encoding.fresh(size, TICK_HZ, codec=codec).feature()
-    info = Info(codebase_version="v3.0", robot_type="so_follower", fps=TICK_HZ, features=features)
+    info = Info(codebase_version="v3.0", robot_type=ROBOT_TYPE, fps=TICK_HZ, features=features)
     return _with_extras(info, units, {key: list(range(len(JOINTS))) for key in (STATE, ACTION)})
 
 

@@ -18,6 +18,7 @@ from robotd.protocol.sessions import Units
 MANIFEST, SUMMARY = "meta/robotd.json", "meta/robotd.txt"
 # Without input_features=null the base model's own three camera names would be demanded.
 SMOLVLA = "--policy.path=lerobot/smolvla_base", "--policy.input_features=null"
+FROM_SCRATCH = "act", "diffusion", "vqbet"
 # LeRobot uploads both the model and the training curves unless it is told not to.
 STAY_LOCAL = "--policy.push_to_hub=false", "--trackio.enable=false"
 # What a stored recipe may say that held only for its own run.
@@ -73,8 +74,8 @@ class Manifest(BaseModel):
             episodes=len(self.sources),
             frames=sum(row.frames for row in self.table),
         )
-        table = [f"{'type':<12}{'runs':>6}{'episodes':>10}{'frames':>10}"] + [
-            f"{row.type:<12}{row.runs or '':>6}{row.episodes:>10}{row.frames:>10,}"
+        table = [f"{'type':<14}{'runs':>6}{'episodes':>10}{'frames':>10}"] + [
+            f"{row.type:<14}{row.runs or '':>6}{row.episodes:>10}{row.frames:>10,}"
             for row in (*self.table, total)
         ]
         frames = [f"{count:>7,}  {why}" for why, count in self.frames_left_out.items() if count]
@@ -126,14 +127,16 @@ def tabulate(sources: list[Source]) -> list[Row]:
     return rows
 
 
-def train_command(out: Path, like: PolicyInfo | None = None) -> str:
+def train_command(out: Path, like: PolicyInfo | None = None, checkpoint: str = "") -> str:
     """From where `like` started and as long, so that the two differ only in their data."""
     name = re.sub(r"\W+", "-", out.resolve().name, flags=re.ASCII).strip("-") or "dataset"
     policy: tuple[str, ...] = SMOLVLA
     if like and like.training and (recipe := like.training.recipe) and Path(recipe).is_file():
         policy = f"--config_path={recipe}", *ANEW
-    elif like and like.kind != "smolvla":
+    elif like and like.kind in FROM_SCRATCH:
         policy = (f"--policy.type={like.kind}",)
+    elif like and like.kind not in ("smolvla", "remote"):
+        policy = (f"--policy.path={checkpoint}",)  # its base model is not known
     dataset = f"--dataset.repo_id=local/{name}", f"--dataset.root={out.resolve()}"
     output = f"--output_dir=outputs/train/{name}"
     return shlex.join(["lerobot-train", *dataset, *policy, output, *STAY_LOCAL])

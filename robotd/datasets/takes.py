@@ -11,7 +11,6 @@ from typing import Any
 import av
 import numpy as np
 
-from robotd.datasets import ACTION, STATE
 from robotd.datasets.curation import Selection, unfit
 from robotd.datasets.dataset import Clip
 from robotd.datasets.layout import Layout
@@ -20,6 +19,7 @@ from robotd.datasets.video import JpegDecoder, encode
 from robotd.errors import RobotdError
 from robotd.protocol import JOINTS, TICK_HZ
 from robotd.protocol.frames import RunHeader
+from robotd.protocol.lerobot import ACTION, STATE
 from robotd.protocol.sessions import RunResult
 from robotd.recording import DAMAGED, UNFINISHED
 from robotd.recording.folders import run_files
@@ -27,6 +27,7 @@ from robotd.recording.playback import Recording, read_pictures
 from robotd.recording.reader import read_header, read_result
 
 DOUBTFUL = ("late", "bus_miss", "not_sent", "old_picture")
+MOST_REPEATS = 2  # in a row, of a picture in place of damaged ones
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ def take(
 ) -> Take | str:
     """Or why the run cannot be used. The videos' names begin with `stem`."""
     clips = {key: Clip(Path(f"{stem}-{key}.mp4")) for key in cameras}
+    doubtful: Counter[str] = Counter()
     try:
         run = Recording.read(source.path)
         selection = Selection(run, whole)
@@ -96,7 +98,7 @@ def take(
         keep[np.flatnonzero(selection.keep)[:: layout.step]] = True
         columns = _columns(run, keep, layout)
         for key, camera in cameras.items():
-            pictures = _pictures(source.path, camera, keep, source.sizes[camera])
+            pictures = _pictures(source.path, camera, keep, source.sizes[camera], doubtful)
             encode(pictures, layout.encodings[key], clips[key].path)
     except RobotdError as error:
         for clip in clips.values():
@@ -104,7 +106,7 @@ def take(
         return str(error)
     flags = (flag for frame in compress(run.frames, keep) for flag in frame.flags)
     thinned = {f"to reach {layout.info.fps:g} fps": int(selection.keep.sum() - keep.sum())}
-    doubtful = Counter(flag for flag in flags if flag in DOUBTFUL)
+    doubtful.update(flag for flag in flags if flag in DOUBTFUL)
     return Take(columns, clips, spans(selection.keep), selection.dropped | thinned, doubtful)
 
 
@@ -126,12 +128,19 @@ def _columns(run: Recording, keep: Mask, layout: Layout) -> dict[str, Any]:
 
 
 def _pictures(
-    path: Path, camera: str, keep: Mask, size: tuple[int, int]
+    path: Path, camera: str, keep: Mask, size: tuple[int, int], doubtful: Counter[str]
 ) -> Iterator[av.VideoFrame]:
+    """A lost USB packet damages a picture in a way that the daemon's decoder lets pass."""
     decoder, wanted = JpegDecoder(), np.flatnonzero(keep)
+    good, repeats = None, 0
     for number, jpegs in enumerate(islice(read_pictures(path, [camera]), wanted[-1] + 1)):
-        if keep[number]:
-            picture = decoder(jpegs.get(camera))
-            if not picture or (picture.width, picture.height) != size:
-                raise RobotdError(f"{path}: frame {number} has no usable picture from {camera}.")
-            yield picture
+        if not keep[number]:
+            continue
+        if picture := decoder(jpegs.get(camera)):
+            good, repeats = jpegs[camera], 0
+        elif (repeats := repeats + 1) <= MOST_REPEATS:
+            picture = decoder(good)
+            doubtful["damaged_picture"] += 1
+        if not picture or (picture.width, picture.height) != size:
+            raise RobotdError(f"{path}: frame {number} has no usable picture from {camera}.")
+        yield picture

@@ -6,7 +6,6 @@ from pathlib import Path
 import av
 import numpy as np
 
-from robotd.datasets import ACTION
 from robotd.datasets.check import missing_videos, require_none, table_problems
 from robotd.datasets.crew import Progress, share_out, silent
 from robotd.datasets.cutting import cut
@@ -17,6 +16,7 @@ from robotd.datasets.stills import Mask, scattered, spans, still_runs, without
 from robotd.datasets.video import Encoding
 from robotd.datasets.writer import Piece, require_plain_video, write
 from robotd.errors import RobotdError
+from robotd.protocol.lerobot import ACTION
 
 
 def trim(

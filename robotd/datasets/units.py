@@ -5,11 +5,9 @@ import numpy as np
 from robotd.arm import GRIPPER, Vector
 from robotd.arm.calibration import DEGREES_PER_TICK, SHORTEST_SWEEP_TICKS, Calibration
 from robotd.arm.registers import TICKS_PER_TURN
-from robotd.errors import RobotdError
-from robotd.inference.units import check_units
+from robotd.inference.units import allowed_units
 from robotd.protocol.sessions import Units
 
-BOTH: tuple[Units, ...] = ("degrees", "range")
 SAMPLES, FEWEST = 100, 8  # distinct positions of a joint; fewer could fit some grid by chance
 OFF_STEP = 0.01
 
@@ -20,13 +18,7 @@ def possible_units(states: Vector, actions: Vector, calibration: Calibration) ->
         {"min": values.min(0), "max": values.max(0), "std": values.std(0)}
         for values in (states, actions)
     )
-    possible = []
-    for units in BOTH:
-        try:
-            check_units(units, state, action, calibration)
-            possible.append(units)
-        except RobotdError:
-            continue
+    possible = allowed_units(state, action, calibration)
     stepped = _by_steps(states)
     return [stepped] if stepped and possible else possible
 

@@ -1,41 +1,19 @@
 """Is one success rate higher than another, and was the comparison fair?"""
 
-import re
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal
-from unicodedata import normalize
 
 from pydantic import BaseModel
 
-from robotd.errors import RobotdError
+from robotd.evaluation.fairness import doubts
+from robotd.evaluation.sides import Pair, Side, won
 from robotd.stats import rates, sequential
 from robotd.stats.rates import Count, Interval
 
 if TYPE_CHECKING:  # counts are compared without them
-    from robotd.evaluation.results import Results
-    from robotd.recording.reader import Overview
+    pass
 
-MOST_RUNS = 1_000_000
 PAIRED_SHARE = 0.9  # of the runs must have a partner
 WORTH_FINDING = 0.1  # the difference to plan for where none was seen
-
-type Pair = tuple["Overview", "Overview"]
-
-
-@dataclass(frozen=True)
-class Side:
-    label: str
-    count: Count
-    runs: list["Overview"] = field(default_factory=list)  # those that count
-    results: "Results | None" = None
-
-    @classmethod
-    def of(cls, label: str, runs: list["Overview"], results: "Results") -> "Side":
-        from robotd.evaluation.results import counted
-
-        runs = counted(runs)
-        return cls(label, (sum(map(_won, runs)), len(runs)), runs, results)
 
 
 class Comparison(BaseModel):
@@ -55,48 +33,9 @@ class Comparison(BaseModel):
     flags: list[str]
 
 
-def find_sides(sessions: Path, given: list[str]) -> tuple[Side, Side]:
-    """Each is a count, a session, or SESSION:POLICY. A session may bring both."""
-    sides = [side for each in given for side in _sides(sessions, each)]
-    if len(sides) != 2:
-        found = ", ".join(side.label for side in sides)
-        raise RobotdError(
-            f"That makes {len(sides)} to compare, not two: {found}. Name two sessions, counts "
-            "such as 11/50, or policies as SESSION:POLICY."
-        )
-    for side in sides:
-        if not side.count[1]:
-            raise RobotdError(f"{side.label} has no run that counts.")
-    if sides[0].runs and sides[1].runs and sides[0].runs[0] == sides[1].runs[0]:
-        raise RobotdError(f"{sides[0].label} and {sides[1].label} are the same runs.")
-    return sides[0], sides[1]
-
-
-def _sides(sessions: Path, given: str) -> list[Side]:
-    if count := re.fullmatch(
-        r"\s*(-?[\d.]{1,12})\s*/\s*(-?[\d.]{1,12})\s*", normalize("NFKC", given)
-    ):
-        whole = count[1].isdecimal() and count[2].isdecimal()
-        if not whole or not int(count[1]) <= int(count[2]) <= MOST_RUNS:
-            raise RobotdError(f"{given} is not successes out of at most {MOST_RUNS} runs.")
-        return [Side(f"{int(count[1])}/{int(count[2])}", (int(count[1]), int(count[2])))]
-    from robotd.evaluation.results import Results
-    from robotd.recording.folders import find_session
-
-    session, _, policy = (given, "", "") if Path(given).is_dir() else given.partition(":")
-    results = Results.read(find_session(sessions, session))
-    if results.blind:
-        raise RobotdError(f"Session {session} is blind until it ends. Wait, or cancel it.")
-    groups = results.by_policy()
-    if not groups or policy not in ("", *groups):
-        raise RobotdError(f"{given} has no runs. Policies there: {', '.join(groups) or 'none'}.")
-    name = results.folder.name
-    return [Side.of(f"{name}:{k}", v, results) for k, v in groups.items() if policy in ("", k)]
-
-
 def compare(a: Side, b: Side) -> Comparison:
     pairs = _pairs(a, b)
-    games = [(_won(first), _won(second)) for first, second in pairs]
+    games = [(won(first), won(second)) for first, second in pairs]
     wins, losses, both = (
         games.count(game) for game in ((True, False), (False, True), (True, True))
     )
@@ -134,11 +73,6 @@ def compare(a: Side, b: Side) -> Comparison:
             f"No difference is established: this could be chance. {aim}, a new session of about "
             f"{needed} runs each would show it four times in five."
         )
-    flags = []
-    if a.runs or b.runs:
-        from robotd.evaluation.fairness import doubts
-
-        flags = list(doubts(a, b, pairs, _together(a, b)))
     return Comparison(
         names=(a.label, b.label),
         counts=(a.count, b.count),
@@ -153,12 +87,8 @@ def compare(a: Side, b: Side) -> Comparison:
         better=better,
         verdict=verdict,
         runs_needed=needed,
-        flags=flags,
+        flags=list(doubts(a, b, pairs, _together(a, b))),
     )
-
-
-def _won(run: "Overview") -> bool:
-    return run.result.outcome == "success"
 
 
 def _together(a: Side, b: Side) -> bool:

@@ -3,9 +3,13 @@
 from collections.abc import Iterator
 from math import dist, isclose, remainder
 from statistics import median
+from typing import TYPE_CHECKING
 
-from robotd.evaluation.compare import Pair, Side
-from robotd.recording.reader import Overview
+from robotd.evaluation.sides import Pair, Side
+from robotd.stats.sequential import ALPHA
+
+if TYPE_CHECKING:
+    from robotd.recording.reader import Overview
 
 # Ratios. A camera's automatic exposure and white balance hide most of a change of light.
 LIGHT = {"brightness": 1.1, "warmth": 1.06}
@@ -32,7 +36,7 @@ def doubts(a: Side, b: Side, pairs: list[Pair], together: bool) -> Iterator[str]
         if side.results and side.results.left_out and not (together and side is b):
             yield f"Files left out of {side.results.folder}: {len(side.results.left_out)}."
     if together and a.results and (many := len(a.results.by_policy())) > 2:
-        level = 0.05 / (many * (many - 1) / 2)
+        level = ALPHA / (many * (many - 1) / 2)
         yield f"If you picked these two of {many} by their results, ask for p < {level:.2g}."
 
 
@@ -69,7 +73,7 @@ def _training(a: Side, b: Side) -> Iterator[str]:
         )
 
 
-def _conditions(run: Overview) -> dict[str, object]:
+def _conditions(run: "Overview") -> dict[str, object]:
     header = run.header
     return {
         **header.settings.flat(),
@@ -83,7 +87,7 @@ def _conditions(run: Overview) -> dict[str, object]:
     }
 
 
-def _lay_apart(first: Overview, second: Overview) -> bool:
+def _lay_apart(first: "Overview", second: "Overview") -> bool:
     if not ((one := first.result.tube) and (other := second.result.tube)):
         return False
     return dist(one[:2], other[:2]) > APART_M or abs(remainder(one[2] - other[2], 360)) > APART_DEG

@@ -6,8 +6,9 @@ from statistics import median
 
 from pydantic import BaseModel
 
-from robotd.evaluation.compare import Comparison, Side, compare
+from robotd.evaluation.compare import Comparison, compare
 from robotd.evaluation.results import Results, counted
+from robotd.evaluation.sides import Side
 from robotd.protocol.sessions import HIDDEN, Outcome, RunResult
 from robotd.recording.reader import Digest, Overview
 from robotd.stats.rates import Interval, wilson

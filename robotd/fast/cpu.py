@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from robotd.fast.int8 import in_int8
-from robotd.fast.sampler import Stage, Stages
+from robotd.fast.sampler import Stage, Stages, filler
 
 # OpenVINO reports its own import, unless it cannot import the package that does that.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -82,13 +82,10 @@ def _compiled(file: Path, threads: int) -> Stage:
         "ENABLE_CPU_PINNING": False,  # a pinned thread waits while the tick has its core
     }
     request = openvino.Core().compile_model(file, "CPU", options).create_infer_request()
-    inputs = [torch.from_numpy(each.data) for each in request.input_tensors]
-    given: list[Tensor | None] = [None] * len(inputs)
+    fill = filler([torch.from_numpy(each.data) for each in request.input_tensors])
 
     def run(*tensors: Tensor) -> tuple[Tensor, ...]:
-        for index, tensor in enumerate(tensors):
-            if tensor is not given[index]:  # the prefix's cache is the same in every step
-                inputs[index].numpy()[...], given[index] = tensor.float().numpy(), tensor
+        fill(tensors)
         return tuple(map(torch.from_numpy, request.infer(share_outputs=True).to_tuple()))
 
     return run

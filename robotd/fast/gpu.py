@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from robotd.fast.sampler import Stage
+from robotd.fast.sampler import Stage, filler
 
 
 def captured(module: Any, example: tuple[Tensor, ...]) -> Stage:
@@ -14,7 +14,7 @@ def captured(module: Any, example: tuple[Tensor, ...]) -> Stage:
         torch.cuda.CUDAGraph(),
         torch.cuda.Stream(),
     )
-    given: list[Tensor | None] = [None] * len(inputs)
+    fill = filler(inputs)
     with torch.no_grad():
         aside.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(aside):  # cuBLAS and cuDNN set themselves up in the first calls
@@ -25,10 +25,7 @@ def captured(module: Any, example: tuple[Tensor, ...]) -> Stage:
             outputs = module(*inputs)
 
     def run(*tensors: Tensor) -> tuple[Tensor, ...]:
-        for index, tensor in enumerate(tensors):
-            if tensor is not given[index]:  # the prefix's cache is the same in every step
-                inputs[index].copy_(tensor)
-                given[index] = tensor
+        fill(tensors)
         graph.replay()
         return tuple(each.detach() for each in outputs)  # new objects, as they hold new values
 

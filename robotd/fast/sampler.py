@@ -1,6 +1,6 @@
 """The stages in LeRobot's place. Its own code still lays out the prefix, integrates and guides."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 from unittest.mock import patch
 
@@ -13,6 +13,19 @@ from robotd.fast.stages import Cut, Denoise, Read, See
 
 type Stage = Callable[..., tuple[Tensor, ...]]  # its results may last only until its next call
 type Stages = Mapping[str, Stage]
+
+
+def filler(slots: list[Tensor]) -> Callable[[Sequence[Tensor]], None]:
+    """Copies a call's inputs into a compiled stage's own, unless they are there already."""
+    given: list[Tensor | None] = [None] * len(slots)
+
+    def fill(tensors: Sequence[Tensor]) -> None:
+        for index, tensor in enumerate(tensors):
+            if tensor is not given[index]:  # the prefix's cache is the same in every step
+                slots[index].copy_(tensor.detach())
+                given[index] = tensor
+
+    return fill
 
 
 class Sampler:

@@ -5,26 +5,29 @@ LeRobot itself ignores a camera that it does not know and skips statistics that 
 
 import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file
 
 from robotd.arm.calibration import Calibration
 from robotd.errors import RobotdError
-from robotd.inference.training import training_of
-from robotd.inference.units import Stats, check_units
-from robotd.protocol import JOINTS
+from robotd.inference.training import trained_fps, training_of
+from robotd.inference.units import Stats, allowed_units, check_units
+from robotd.protocol import JOINTS, TICK_HZ
+from robotd.protocol.lerobot import ACTION, STATE
 from robotd.protocol.sessions import PolicyFile, Units
 from robotd.workspace.config import Workspace
 from robotd.workspace.files import read
 
-STATE, ACTION = "observation.state", "action"
 WEIGHTS = "model.safetensors"
+MODEL_FOLDERS = "pretrained_model_ema", "pretrained_model"  # LeRobot too prefers averaged weights
+BASE_SLOT = 256, 256  # what a fine-tune of smolvla_base lists, whatever its pictures were
 QUIET = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "DO_NOT_TRACK": "1",
@@ -72,6 +75,7 @@ class Checkpoint:
         self.folder, self._on_hub = _locate(written, workspace, download)
         self.config = read(ModelConfig, self.folder / "config.json")
         self.training = training_of(self.folder, workspace, self._on_hub)
+        self.fps = trained_fps(self.folder, workspace) or TICK_HZ
         self._check_joints()
         if not (self.folder / "policy_preprocessor.json").exists():
             raise RobotdError(
@@ -89,6 +93,7 @@ class Checkpoint:
 
     def fit(self, file: PolicyFile, have: list[str], calibration: Calibration | None) -> Self:
         self.file, self.cameras = file, self.match_cameras(file.cameras, have)
+        self.fps = file.fps or self.fps
         self.require_files()
         self.check_units(file.units, calibration)
         return self
@@ -99,24 +104,29 @@ class Checkpoint:
         for key in (key for key in used if key in features):
             _require_stats(key, features[key], self._inputs, self._seen)
         _require_stats(ACTION, self.config.output_features[ACTION], self._outputs, self._sent)
-        if not (self._on_hub or (self.folder / WEIGHTS).is_file()):
+        if (weights := self.folder / WEIGHTS).is_file():
+            with _whole(weights):
+                safe_open(weights, "numpy")
+        elif (self.folder / "adapter_config.json").exists():
+            raise RobotdError("it is a LoRA adapter. Merge it into its base model, and add that.")
+        elif not self._on_hub:
             raise RobotdError(f"it has no {WEIGHTS}. Copy the whole pretrained_model folder.")
 
     def check_units(self, units: Units, calibration: Calibration | None) -> None:
-        steps = self.before.steps
-        relative = any("relative" in s.registry_name and s.config.get("enabled") for s in steps)
-        actions = {} if relative else self._sent.get(ACTION, {})
         if calibration:
-            check_units(units, self._seen.get(STATE, {}), actions, calibration)
+            check_units(units, *self._joint_stats(), calibration)
 
     def evident_units(self, calibration: Calibration | None) -> Units | None:
         """The ones that its statistics allow, if they rule the others out."""
-        allowed: list[Units] = []
-        for units in get_args(Units):
-            with suppress(RobotdError):
-                self.check_units(units, calibration)
-                allowed.append(units)
+        if not calibration:
+            return None
+        allowed = allowed_units(*self._joint_stats(), calibration)
         return None if len(allowed) == 2 else (allowed or ["degrees"])[0]
+
+    def _joint_stats(self) -> tuple[Stats, Stats]:
+        steps = self.before.steps
+        relative = any("relative" in s.registry_name and s.config.get("enabled") for s in steps)
+        return self._seen.get(STATE, {}), {} if relative else self._sent.get(ACTION, {})
 
     def camera_names(self) -> dict[str, str]:
         """For the key under which each picture goes in, the name that it had in training."""
@@ -137,7 +147,10 @@ class Checkpoint:
         for key, name in names.items():
             camera = require_camera(name, given.get(name, name), have)
             *_, height, width = 0, 0, *self.config.input_features[self.renames.get(key, key)].shape
-            matched[key] = camera, None if self.config.resize_imgs_with_padding else (width, height)
+            # A model that resizes for itself needs help only if it learned on enlarged pictures.
+            own = self.config.resize_imgs_with_padding
+            as_they_come = own and (width >= max(own) or (width, height) == BASE_SLOT)
+            matched[key] = camera, None if as_they_come else (width, height)
         return matched
 
     def _check_joints(self) -> None:
@@ -156,10 +169,8 @@ class Checkpoint:
     def _stats(self, step: ProcessorStep) -> dict[str, Stats]:
         stats: dict[str, Stats] = {}
         if step.state_file and (path := self.folder / step.state_file).is_file():
-            try:
+            with _whole(path):
                 tensors = load_file(path)
-            except SafetensorError as error:
-                raise RobotdError(f"{path} is damaged ({error}). Copy it again.") from None
             for name, values in tensors.items():
                 key, _, statistic = name.rpartition(".")
                 stats.setdefault(key, {})[statistic] = values.astype(float)
@@ -191,10 +202,18 @@ def backbone(name: str) -> str:
     return f"HuggingFaceTB/{found[0]}" if found and not (hub_id or os.path.exists(name)) else name
 
 
+@contextmanager
+def _whole(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except SafetensorError as error:
+        raise RobotdError(f"{path} is damaged ({error}). Copy it again.") from None
+
+
 def _locate(written: str, workspace: Workspace, download: bool) -> tuple[Path, bool]:
     """Its folder, and whether that is the Hub's copy."""
     folder = workspace.path(written)
-    for inside in ("", "pretrained_model", "checkpoints/last/pretrained_model"):
+    for inside in ("", *MODEL_FOLDERS, *(f"checkpoints/last/{name}" for name in MODEL_FOLDERS)):
         if (folder / inside / "config.json").is_file():
             return folder / inside, False
     # A mistyped folder is not looked up on the Hub, where it could be a stranger's model.

@@ -5,21 +5,25 @@ from math import isclose
 from typing import Any
 
 from robotd.errors import RobotdError
-from robotd.inference.checkpoint import ACTION, STATE, Checkpoint, require_camera, require_known
+from robotd.inference.checkpoint import Checkpoint, require_camera, require_known
 from robotd.inference.feeding import Cameras
 from robotd.protocol import JOINTS, TICK_HZ, TICK_S
+from robotd.protocol.lerobot import ACTION, JOINT_NAMES, ROBOT_TYPE, STATE
 from robotd.protocol.sessions import PolicyFile
 
-NAMES = tuple(f"{joint}.pos" for joint in JOINTS)
 CAMERA, RESIZED = "robotd camera ", ", of any shape"
 UNIT_WORDS = {"radians": "rad(ians?)?", "degrees": "deg(rees?)?", "range": "range|m100"}
-GUIDED_STEPS = 25  # the most that play while a chunk is computed, if chunks overlap at all
+MOST_OVERLAP = 25  # the most that play while a chunk is computed, if chunks overlap at all
 
 
 def server_config(name: str, checkpoint: Checkpoint, sizes: dict[str, tuple[int, int]]) -> Any:
     """For `lerobot-policy-server`, which takes pictures under the model's own keys."""
     file = checkpoint.file
-    joints = {"shape": [6], "dtype": "float32", "names": NAMES, "semantics": file.units}
+    if checkpoint.fps != TICK_HZ:
+        raise RobotdError(
+            f"{name} was trained at {checkpoint.fps:g} fps, and only {TICK_HZ} can be served."
+        )
+    joints = {"shape": [6], "dtype": "float32", "names": JOINT_NAMES, "semantics": file.units}
     features: list[dict[str, object]] = [{"name": STATE, **joints}]
     for key, (camera, size) in checkpoint.cameras.items():
         note = CAMERA + checkpoint.camera_names()[key] + RESIZED * bool(size)
@@ -32,13 +36,13 @@ def server_config(name: str, checkpoint: Checkpoint, sizes: dict[str, tuple[int,
         "idle_timeout_s": 1,
     }
     if checkpoint.config.type == "smolvla":
-        rtc = {"execution_horizon": min(GUIDED_STEPS, checkpoint.config.chunk_size)}
+        rtc = {"execution_horizon": min(MOST_OVERLAP, checkpoint.config.chunk_size)}
         execution |= {"supported_modes": ["chunk", "rtc_guided"], "rtc": rtc}
     return {
         "deployment": file.deployment or name,
         "execution": execution,
         "semantics": f"so101-{file.units}",
-        "robot_type": "so_follower",
+        "robot_type": ROBOT_TYPE,
         "features": features,
         "action_feature": {"name": ACTION, **joints},
     }

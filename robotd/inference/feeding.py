@@ -27,6 +27,12 @@ def arrays(view: View, cameras: Cameras) -> dict[str, Pixels]:
     return found
 
 
+def at_tick_rate(actions: Vector, ticks_per_step: float) -> Vector:
+    """A policy that learned at another frame rate keeps its speed."""
+    steps = np.arange(0, len(actions) - 1e-9, 1 / ticks_per_step)
+    return np.column_stack([np.interp(steps, range(len(actions)), joint) for joint in actions.T])
+
+
 def made_up(load: Load, seed: int) -> View:
     sizes = enumerate(load.cameras.items(), 8 * seed)
     return {name: Taken(0.0, encode(_dead_leaves(at, *size))) for at, (name, size) in sizes}

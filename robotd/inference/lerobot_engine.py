@@ -1,7 +1,10 @@
 """A LeRobot checkpoint, run with its own processors."""
 
 from importlib.metadata import version
+from math import ceil
+from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -18,13 +21,14 @@ from lerobot.utils.device_utils import auto_select_torch_device, is_torch_device
 from robotd.arm import Vector
 from robotd.errors import RobotdError
 from robotd.fast.check import Probe, emulates_bfloat16
-from robotd.fast.choice import Probes, mapped, speed_up
-from robotd.inference.checkpoint import STATE, WEIGHTS, Checkpoint, backbone
-from robotd.inference.feeding import View, arrays, made_up, views_at_load, warm_up
+from robotd.inference.checkpoint import WEIGHTS, Checkpoint, backbone
+from robotd.inference.feeding import View, arrays, at_tick_rate, made_up, views_at_load, warm_up
 from robotd.inference.messages import Load, Request
-from robotd.protocol import JOINTS
+from robotd.protocol import JOINTS, TICK_HZ
 from robotd.protocol.frames import STOCK, Engine, PolicyInfo
+from robotd.protocol.lerobot import ROBOT_TYPE, STATE
 
+QUEUED = "diffusion", "vqbet", "multi_task_dit"  # they read observations from queues of their own
 GUIDED_STEPS = 10  # real-time chunking steers this many steps beyond those played meanwhile
 
 
@@ -35,17 +39,22 @@ class LeRobotEngine:
         config = _configure(checkpoint, self._device)
         fast = config.type == "smolvla" and checkpoint.file.engine == "auto"
         if fast and self._device == "cpu":
+            from robotd.fast.choice import mapped  # SmolVLA's imports take seconds
+
             self.policy = mapped(checkpoint.folder / WEIGHTS, config)
         else:
             config.compile_model = getattr(config, "compile_model", False) and not fast
-            self.policy = get_policy_class(config.type).from_pretrained(
-                checkpoint.folder, config=config, strict=True
-            )
+            self.policy = _loaded(checkpoint.folder, config)
         self._config = config = self.policy.config
-        self._guided = self.policy.supports_rtc()
+        self._pace = TICK_HZ / checkpoint.fps  # ticks for each of its steps
+        queued = config.n_obs_steps > 1 or config.type in QUEUED
+        self._spec = None if queued else self.policy.chunk_inference_spec()  # or refuses
+        self._guided = self.policy.supports_rtc() and self._pace == 1
         if self._guided:
             config.rtc_config = RTCConfig()
-            self.policy.init_rtc_processor()
+            if hasattr(self.policy, "init_rtc_processor"):
+                self.policy.init_rtc_processor()
+        self._ago = [round(step * self._pace) for step in reversed(range(config.n_obs_steps))]
         self._before, self._after = make_pre_post_processors(
             config, checkpoint.folder, preprocessor_overrides=_overrides(checkpoint, self._device)
         )
@@ -67,16 +76,18 @@ class LeRobotEngine:
             chunk_inference_context(mode),
             torch.autocast(self._device, enabled=self._config.use_amp),
         ):
-            batches = [self._batch(*seen) for seen in zip(request.states, views, strict=True)]
-            if len(batches) > 1:
-                prediction = self._from_history(batches)
+            batches = [self._batch(request.states[~ago], views[~ago]) for ago in self._ago]
+            if self._spec:
+                prediction = self._from_present(batches[0], self._spec, mode, request)
             else:
-                prediction = self._from_present(batches[0], mode, request)
-        actions = prediction.float().cpu().numpy().astype(float)
+                prediction = self._from_history(batches)
+        actions = at_tick_rate(prediction.float().cpu().numpy().astype(float), self._pace)
         return self._calibration.from_units(actions, self._checkpoint.file.units)
 
-    def _from_present(self, batch: dict[str, Any], mode: ExecutionMode, request: Request) -> Any:
-        steps, continuation = self._config.chunk_size, {}
+    def _from_present(
+        self, batch: dict[str, Any], spec: ChunkPolicySpec, mode: ExecutionMode, request: Request
+    ) -> Any:
+        steps, continuation = spec.prediction_steps, {}
         if self._last and mode is ExecutionMode.RTC_GUIDED:
             last_request, last = self._last
             played = request.played - last_request.played
@@ -105,7 +116,6 @@ class LeRobotEngine:
         return prediction.canonical_actions
 
     def _from_history(self, batches: list[dict[str, Any]]) -> Any:
-        """Diffusion and VQ-BeT read their last observations from the policy's own queues."""
         self.policy.reset()
         for batch in batches:
             batch.pop("action", None)
@@ -120,7 +130,7 @@ class LeRobotEngine:
         observation = {STATE: joints.astype(np.float32), **arrays(view, self._checkpoint.cameras)}
         device = torch.device(self._device)
         return self._before(
-            prepare_observation_for_inference(observation, device, file.task, "so_follower")
+            prepare_observation_for_inference(observation, device, file.task, ROBOT_TYPE)
         )
 
     def _step(self, kind: type) -> Any:
@@ -134,20 +144,23 @@ class LeRobotEngine:
         return Probe.of(self.policy, batch | {STATE: state.to(self._device)}, seed)
 
     def _speed_up(self, load: Load) -> Engine:
+        from robotd.fast.choice import Probes, speed_up
+
         typical = [self.probe(made_up(load, seed), seed) for seed in (2, 3)]
         live = [self.probe(view, seed) for seed, view in enumerate(views_at_load(load, 2))]
         return speed_up(self.policy, self._checkpoint.folder / WEIGHTS, Probes(typical, live))
 
     def _warm_up(self, load: Load, engine: Engine) -> PolicyInfo:
-        history = self._config.n_obs_steps
+        history = self._ago[0] + 1
         calls = 3 if self._device != "cpu" else 1 if engine.speedup else 2  # the check was one
         steps, latency_s = warm_up(self.predict, load, history, calls)
+        played = getattr(self._config, "n_action_steps", None)
         return PolicyInfo(
             kind=self._config.type,
             device=self._device,
             history=history,
             chunk_steps=steps,
-            execute_steps=min(steps, getattr(self._config, "n_action_steps", steps)),
+            execute_steps=min(steps, ceil(played * self._pace)) if played else steps,
             latency_s=latency_s,
             engine=engine,
             training=self._checkpoint.training,
@@ -161,6 +174,25 @@ def choose_device(wanted: str) -> str:
     if not is_torch_device_available(wanted):
         raise RobotdError(f'its file says device = "{wanted}", and this machine has none.')
     return wanted
+
+
+def _loaded(folder: Path, config: Any) -> Any:
+    """The loaders of the pi0 family only print why they failed, and return random weights."""
+    kind, failures = get_policy_class(config.type), []
+    load = kind.load_state_dict
+
+    def watched(*arguments: Any, **options: Any) -> Any:
+        try:
+            return load(*arguments, **options)
+        except Exception as error:
+            failures.append(error)
+            raise
+
+    with patch.object(kind, "load_state_dict", watched):
+        policy = kind.from_pretrained(folder, config=config, strict=True)
+    if failures:
+        raise RobotdError(f"its weights do not fit its config.json: {failures[0]!s:.400}")
+    return policy
 
 
 def _configure(checkpoint: Checkpoint, device: str) -> Any:

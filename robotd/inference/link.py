@@ -3,7 +3,7 @@
 import subprocess
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import zmq
@@ -26,7 +26,7 @@ class Thinker(ABC):
         self.problem: str | None = None  # why inference cannot go on
         self._setback: str | None = None
         self._chunks: list[Chunk] = []
-        self._restarts = 0
+        self._restarts, self._begun = 0, False
         self._models: list[str | None] = []  # that servers had at the session's first load
 
     @abstractmethod
@@ -41,9 +41,17 @@ class Thinker(ABC):
         return False
 
     def load(self, load: Load) -> None:
+        """It starts with `begin`."""
         self._load, self.problem, self._setback, self._restarts = load, None, None, 0
-        self._models = []
-        self._start()
+        self._models, self._begun = [], False
+
+    def begin(self, pictures: Mapping[str, Picture]) -> None:
+        """Once every camera has a picture, on which a fast engine can then be checked."""
+        if not self._begun:
+            self._begun = True
+            if not all(policy.scripted for policy in self._load.policies):
+                self._load.jpegs = {name: picture.jpeg for name, picture in pictures.items()}
+            self._start()
 
     def unload(self) -> None:
         self.loaded, self._chunks = None, []
@@ -120,6 +128,8 @@ class WorkerThinker(Thinker):
             self._socket.send_multipart(parts, zmq.NOBLOCK)
 
     def poll(self) -> str | None:
+        if not self._begun:
+            return None
         age_s = time.monotonic() - self._started
         while self._worker and self._socket.poll(0):
             answer, self._asked_at = Answer.model_validate_json(self._socket.recv()), None

@@ -13,11 +13,11 @@ from lerobot.remote_inference import AdmissionDeniedError, RemoteClient
 
 from robotd.arm import Vector
 from robotd.errors import RobotdError
-from robotd.inference.checkpoint import STATE
 from robotd.inference.contract import fit
 from robotd.inference.feeding import View, arrays, warm_up
 from robotd.inference.messages import Load, Request
-from robotd.protocol.frames import Engine, PolicyInfo
+from robotd.protocol.frames import Engine, PolicyInfo, expiry_s
+from robotd.protocol.lerobot import STATE
 from robotd.protocol.sessions import PolicyFile
 
 HANDSHAKE_S = 4.0
@@ -43,7 +43,7 @@ class RemoteEngine:
         )
         self._last: tuple[Request, Any] | None = None
         steps, latency_s = self._warmed_up()
-        self._config.action_timeout_s = 1.0 + 3 * latency_s  # when the daemon gives it up
+        self._config.action_timeout_s = expiry_s(latency_s)
         client = self._client
         self.info = PolicyInfo(
             kind="remote",

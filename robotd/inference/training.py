@@ -1,5 +1,6 @@
-"""How long a checkpoint was trained. More steps alone can make the second version look better."""
+"""How a checkpoint was trained, as far as the files around it tell."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,11 +16,22 @@ RECIPE = "train_config.json"
 
 class Start(BaseModel):
     pretrained_path: str | None = None
+    use_relative_actions: bool = False
+
+
+class Data(BaseModel):
+    repo_id: str
+    root: str | None = None
+
+
+class Rate(BaseModel):
+    fps: float
 
 
 class Recipe(BaseModel):
     steps: int  # as planned
     batch_size: int
+    dataset: Data
     policy: Start = Start()
 
 
@@ -28,7 +40,22 @@ class Reached(BaseModel):
     dp_world_size: int = 1
 
 
+def lerobot_home() -> Path:
+    cache = Path(os.getenv("XDG_CACHE_HOME", "~/.cache"), "huggingface")
+    return Path(os.getenv("HF_LEROBOT_HOME", Path(os.getenv("HF_HOME", cache), "lerobot")))
+
+
+def trained_fps(folder: Path, workspace: Workspace) -> float | None:
+    """Only its dataset says so, if that is on this machine."""
+    with suppress(RobotdError):
+        data = read(Recipe, folder / RECIPE).dataset
+        root = workspace.path(data.root or str(lerobot_home() / data.repo_id))
+        return read(Rate, root / "meta" / "info.json").fps
+    return None
+
+
 def training_of(folder: Path, workspace: Workspace, on_hub: bool) -> Training | None:
+    """More steps alone can make a second version look better."""
     steps = samples = 0
     seen: set[Path] = set()
     at = folder.resolve()
@@ -42,4 +69,7 @@ def training_of(folder: Path, workspace: Workspace, on_hub: bool) -> Training | 
             samples += reached.step * recipe.batch_size * reached.dp_world_size
             at = workspace.path(recipe.policy.pretrained_path or str(at)).resolve()
     own = None if on_hub else str(folder.resolve() / RECIPE)
-    return Training(steps=steps, samples=samples, recipe=own) if steps else None
+    if not steps:
+        return None
+    relative = read(Recipe, folder / RECIPE).policy.use_relative_actions
+    return Training(steps=steps, samples=samples, relative=relative, recipe=own)

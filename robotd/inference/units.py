@@ -1,5 +1,8 @@
 """Checkpoints do not say which units they use, but their statistics often give it away."""
 
+from contextlib import suppress
+from typing import get_args
+
 import numpy as np
 
 from robotd.arm import GRIPPER, ROLL, Vector
@@ -42,6 +45,15 @@ def check_units(units: Units, state: Stats, action: Stats, calibration: Calibrat
         raise RobotdError(
             f'its file says units = "{units}", but {evidence[1]}. Set units = "{evidence[0]}".'
         )
+
+
+def allowed_units(state: Stats, action: Stats, calibration: Calibration) -> list[Units]:
+    allowed = []
+    for units in get_args(Units):
+        with suppress(RobotdError):
+            check_units(units, state, action, calibration)
+            allowed.append(units)
+    return allowed
 
 
 def _evidence(sizes: Vector, state: Stats, calibration: Calibration) -> tuple[Units, str] | None:

@@ -20,10 +20,11 @@ from robotd.vision.tube import Sight
 type Goals = Iterator[Pose]
 type Attempt = Generator[Pose, None, bool]
 
-DAEMONS_EVENTS = ("phase", "verdict", "result", "settings", "mark")
+DAEMONS_EVENTS = ("phase", "verdict", "result", "settings", "chunk", "late_chunk")
 CLEAR_HEIGHT_M = 0.06
 RISE_M_S = 0.1
 LEAD = 3.0  # the closing goal stays this near to the jaws, which bounds the force at contact
+CLOSE_TICKS = 10 * TICK_HZ
 CONTACT_TICKS, CONTACT_WITHIN = 4, 0.3  # jaws that move less than this have met something
 
 
@@ -87,6 +88,12 @@ class Script(ABC):
             if self.now.t - since > within_s:
                 raise GiveUp((sight.doubt if sight else "") or "The overhead camera lags behind.")
             yield self.now.action
+
+    def squeezed(self, contact: float) -> float:
+        """The jaws' next goal on their way to `grip.squeeze` past `contact`."""
+        grip, goal = self.now.settings.grip, self.now.action[GRIPPER]
+        most = grip.close_speed * TICK_S
+        return float(goal + np.clip(contact - grip.squeeze - goal, -most, most))
 
     def close_jaws(self, poses: Iterable[Pose], empty: float, follower: Follower) -> Attempt:
         """Close, along `poses`, until contact. False if the jaws get as far as `empty`."""

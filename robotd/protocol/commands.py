@@ -11,6 +11,7 @@ from robotd.protocol.settings import Settings
 
 MAX_COMMAND_BYTES = 64 * 1024
 RESULTS_PER_REPLY = 50
+ANSWER_WITHIN_S = 5.0  # then the client reports that the daemon does not answer
 
 Op = Literal[
     "status", "stop", "resume", "set", "eval", "cancel", "home", "park", "takeover", "handback",

@@ -8,7 +8,7 @@ from typing import Literal
 import zmq
 
 from robotd.errors import RobotdError
-from robotd.protocol.commands import Command, Reply, SessionStatus, Status
+from robotd.protocol.commands import ANSWER_WITHIN_S, Command, Reply, SessionStatus, Status
 from robotd.protocol.endpoints import Endpoints
 from robotd.protocol.keys import ClientKey
 from robotd.protocol.sockets import open_socket
@@ -35,24 +35,24 @@ class Connection:
             raise RobotdError(f"You may not enter {folder}. Join its group and log in again.")
         return result in (0, errno.EAGAIN)
 
-    def session(self, name: str | None = None) -> SessionStatus | None:
+    def session(self, name: str | None) -> SessionStatus | None:
         """The one that is running now, if it has that name."""
         found = self.send(Command(op="status")).session if self.running() else None
         return found if found and found.active and name in (None, found.name) else None
 
     def answers(self) -> bool:
         try:
-            self.send(Command(op="status"), within_ms=200)
+            self.send(Command(op="status"), within_s=0.2)
         except RobotdError:
             return False
         return True
 
-    def send(self, command: Command, within_ms: int = 5000) -> Status:
+    def send(self, command: Command, within_s: float = ANSWER_WITHIN_S) -> Status:
         if command.op == "stop" and isinstance(self._daemon, Path):
             Endpoints.of(self._daemon).ring()
         with self.socket(zmq.REQ, "commands") as request:
             request.send(command.model_dump_json().encode())
-            if not request.poll(within_ms):
+            if not request.poll(round(1000 * within_s)):
                 key = ", or does not know this key" if isinstance(self._daemon, ClientKey) else ""
                 raise RobotdError(
                     f"The daemon does not answer{key}. If the arm moves, cut its power."

@@ -61,7 +61,13 @@ class Training(BaseModel):
 
     steps: int
     samples: int  # steps times their batch size
+    relative: bool = False  # its actions count from the state
     recipe: str | None = None  # its train_config.json, unless that came from the Hub
+
+
+def expiry_s(latency_s: float) -> float:
+    """A chunk that takes longer never moves the arm. It may queue behind the last run's request."""
+    return 1.0 + 3 * latency_s
 
 
 class PolicyInfo(BaseModel):

@@ -15,6 +15,7 @@ ServoKind = Literal["dead", "blocked", "overload", "hot", "heat", "voltage", "cu
 CameraKind = Literal["slow", "frozen", "corrupt", "camera_gone"]
 Kind = Literal[RigKind, ServoKind, CameraKind]
 TWIN_CAMERAS = ("top", "wrist")
+CALIBRATING = "This twin is new, so it calibrates itself first."
 
 
 def targets(kind: str) -> tuple[str, ...]:

@@ -42,6 +42,7 @@ class PolicyFile(Checked):
     deployment: Name | None = None  # its name there, if that is another
     task: str = Field(min_length=1, max_length=2000)
     units: Units
+    fps: float | None = Field(default=None, ge=1, le=240)  # of its training data, if not 30
     cameras: dict[str, Name] = Field(default={})  # the checkpoint's name -> the workspace's
     device: Literal["auto", "cuda", "mps", "cpu"] = "auto"
     engine: Literal["auto", "lerobot"] = "auto"

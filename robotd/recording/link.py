@@ -49,7 +49,7 @@ class RecorderLink:
         self._unsaved.append((self._index, parts))
         self._socket.send_multipart(parts, zmq.NOBLOCK, copy=False)
 
-    def problem(self, wait_s: float = 0.0) -> str | None:
+    def poll(self, wait_s: float = 0.0) -> str | None:
         """Take in acknowledgements, restart a dead recorder, and say if recording cannot go on."""
         while self._socket.poll(round(wait_s * 1000)):
             self._take(*self._socket.recv_multipart())
@@ -73,7 +73,7 @@ class RecorderLink:
     def close(self) -> None:
         deadline = time.monotonic() + DRAIN_S
         while self._unsaved and time.monotonic() < deadline:
-            self.problem(wait_s=0.05)
+            self.poll(wait_s=0.05)
         self._stop()
         self._process.kill()  # it has nothing left to do, or does not do it
         os.close(self._claim)

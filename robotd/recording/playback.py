@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -64,7 +65,7 @@ class Recording:
         """
         settings = self.header.settings
         changes = {event.seq: event.data for event in self.events if event.kind == "settings"}
-        for before, frame in zip(self.frames, self.frames[1:], strict=False):
+        for before, frame in pairwise(self.frames):
             if before.driver != "policy":
                 return
             if frame.seq in changes:
@@ -85,8 +86,11 @@ def read_pictures(
         start = end = None
         if span_s and (summary := reader.get_summary()) and summary.statistics:
             start, end = (summary.statistics.message_start_time + round(s * 1e9) for s in span_s)
-        # In the file's order, a frame's pictures come just before it.
-        for _, channel, message in reader.iter_messages(topics, start, end, log_time_order=False):
+        # A frame's pictures have its time and come before it. In the file's order instead of by
+        # time, the library would read the whole run before it yields anything.
+        for _, channel, message in reader.iter_messages(
+            topics, starting_at=start, ending_before=end
+        ):
             if channel.topic == "/frame":
                 yield pictures
                 pictures = {}

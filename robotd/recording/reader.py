@@ -2,6 +2,7 @@
 
 import json
 import struct
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from robotd.protocol.sessions import RunResult
 from robotd.recording import FORMAT
 from robotd.recording.marks import with_marks
 
-UNREADABLE = (McapError, struct.error, KeyError, ValueError, OverflowError)
+UNREADABLE = (McapError, struct.error, KeyError, ValueError, OverflowError, MemoryError)
 
 
 class Digest(BaseModel):
@@ -56,7 +57,7 @@ def read_result(path: Path) -> RunResult:
         return with_marks(RunResult.model_validate_json(_summary(reader, path)["result"]), path)
 
 
-def read_overview(path: Path, with_pictures: bool = False) -> Overview:
+def read_overview(path: Path, with_pictures: bool) -> Overview:
     with opened(path) as reader:
         summary = _summary(reader, path)
         header = RunHeader.model_validate_json(summary["run"])
@@ -86,7 +87,16 @@ def _summary(reader: McapReader, path: Path) -> dict[str, str]:
     summary = {record.name: record.metadata for record in reader.iter_metadata()}["robotd"]
     if (found := summary["format"]) != FORMAT:
         raise RobotdError(f"{path} has format {found:.20}, from a newer robotd. Upgrade.")
+    if summary.get("crc", checksum(summary)) != checksum(summary):
+        raise RobotdError(f"{path} is not a whole robotd run (its result fails its CRC).")
     return summary
+
+
+def checksum(summary: dict[str, str]) -> str:
+    """MCAP has none for metadata."""
+    return str(
+        zlib.crc32("".join(summary.get(key, "") for key in ("run", "result", "digest")).encode())
+    )
 
 
 def _digested(reader: McapReader) -> tuple[Digest, dict[str, bytes]]:
@@ -94,7 +104,7 @@ def _digested(reader: McapReader) -> tuple[Digest, dict[str, bytes]]:
     from robotd.recording.digest import Digester
 
     digester = Digester()
-    for _, channel, message in reader.iter_messages(log_time_order=False):
+    for _, channel, message in reader.iter_messages():
         content = json.loads(message.data) if channel.message_encoding == "json" else {}
         digester.take(channel.topic, message.log_time, message.data, content)
     return digester.digest(), digester.pictures()

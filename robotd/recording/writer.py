@@ -22,7 +22,7 @@ from robotd.protocol.frames import Event, Frame, RunHeader
 from robotd.protocol.sessions import RunResult
 from robotd.recording import CAMERA_TOPIC, DAMAGED, FORMAT, UNFINISHED
 from robotd.recording.digest import Digester
-from robotd.recording.reader import UNREADABLE
+from robotd.recording.reader import UNREADABLE, checksum
 
 LESS_THAN_A_FRAME_BYTES = 16_000  # only indexes follow the last chunk
 TOPICS: dict[str, type[BaseModel]] = {"/run": RunHeader, "/frame": Frame, "/event": Event}
@@ -78,11 +78,14 @@ class RunWriter:
         if self._header:
             known = RunResult.model_validate_json(self._result) if self._result else self._cut_off()
             result = known.model_copy(update={"recovered": recovered}).model_dump_json()
+            digest = self._digester.digest()
             for name, jpeg in self._digester.pictures().items():
-                self._mcap.add_attachment(0, 0, f"{name}.jpg", "image/jpeg", jpeg)
+                self._mcap.add_attachment(
+                    0, round(digest.started * 1e9), f"{name}.jpg", "image/jpeg", jpeg
+                )
             summary = {"format": FORMAT, "run": self._header, "result": result}
-            digest = self._digester.digest().model_dump_json()
-            self._mcap.add_metadata("robotd", summary | {"digest": digest})
+            summary["digest"] = digest.model_dump_json()
+            self._mcap.add_metadata("robotd", summary | {"crc": checksum(summary)})
         self._mcap.finish()
         self._file.flush()
         os.fsync(self._file.fileno())

@@ -6,10 +6,11 @@ import numpy as np
 
 from robotd.arm import GRIPPER, Pose
 from robotd.arm.geometry import Geometry
+from robotd.arm.grip import EMPTY_WITHIN
 from robotd.motion.follower import Follower
 from robotd.motion.paths import Via, path, raised, with_gripper
-from robotd.motion.script import Attempt, GiveUp, Goals, Script
-from robotd.protocol import TICK_HZ, TICK_S
+from robotd.motion.script import CLOSE_TICKS, Attempt, GiveUp, Goals, Script
+from robotd.protocol import TICK_HZ
 from robotd.protocol.frames import DriverName
 from robotd.rescue.grasp import TIP_HEIGHT_M, Grasp
 from robotd.workspace.rig import Rig
@@ -77,8 +78,10 @@ class Rescue(Script):
         return (yield from self._close([follower.start], self.rig.tube.diameter_m, follower))
 
     def _close(self, poses: list[Pose], width_m: float, follower: Follower) -> Attempt:
-        missed = max(self.geometry.gripper_for(width_m / 2), self.geometry.gripper_closed + 2)
-        along = chain(poses, repeat(poses[-1], 10 * TICK_HZ))
+        missed = max(
+            self.geometry.gripper_for(width_m / 2), self.geometry.gripper_closed + EMPTY_WITHIN
+        )
+        along = chain(poses, repeat(poses[-1], CLOSE_TICKS))
         if met := (yield from self.close_jaws(along, missed, follower)):
             self._contact = self.now.state[GRIPPER]
             self.note("contact", gripper=self._contact)
@@ -95,10 +98,7 @@ class Rescue(Script):
         for tick, pose in enumerate(chain(poses, repeat(poses[-1], round(hold_s * TICK_HZ)))):
             if tick >= len(poses) and not self.now.holding:
                 return
-            grip, goal = self.now.settings.grip, self.now.action[GRIPPER]
-            most = grip.close_speed * TICK_S
-            change = np.clip(self._contact - grip.squeeze - goal, -most, most)
-            yield with_gripper(pose, goal + change)
+            yield with_gripper(pose, self.squeezed(self._contact))
 
 
 class Fetch(Rescue):

@@ -12,6 +12,7 @@ from robotd.arm.calibration import Calibration
 from robotd.arm.packets import Packets
 from robotd.arm.port import SerialLine
 from robotd.errors import RobotdError
+from robotd.inference.training import lerobot_home
 from robotd.protocol import JOINTS
 from robotd.vision.camera import ThreadedCamera
 from robotd.vision.pictures import Pixels, decode
@@ -57,9 +58,7 @@ def snapshot(source: str | int) -> Pixels:
 
 def calibration_folder() -> Path:
     """Where LeRobot keeps them."""
-    cache = Path(os.getenv("XDG_CACHE_HOME", "~/.cache"), "huggingface")
-    home = os.getenv("HF_LEROBOT_HOME", Path(os.getenv("HF_HOME", cache), "lerobot"))
-    return Path(os.getenv("HF_LEROBOT_CALIBRATION", Path(home, "calibration"))).expanduser()
+    return Path(os.getenv("HF_LEROBOT_CALIBRATION", lerobot_home() / "calibration")).expanduser()
 
 
 def matching_calibration(port: str, candidates: list[Path]) -> Path | None:

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from robotd import priority
 from robotd.arm.calibration import Calibration
+from robotd.client import Client
 from robotd.errors import RobotdError
 from robotd.extras import require
 from robotd.inference.checkpoint import Checkpoint
 from robotd.protocol import JOINTS
-from robotd.protocol.commands import Command, Status
-from robotd.protocol.connection import Connection
+from robotd.protocol.commands import Status
 from robotd.rescue.own import Skill
 from robotd.setup.camera_checks import check_cameras, watch_cameras, watch_stream
 from robotd.setup.findings import Finding
@@ -41,10 +41,10 @@ def examine(root: Path) -> Iterator[Finding]:
         rig = yield from _attempt("table", lambda: read_rig(workspace), "It is this arm's.")
     elif calibration:
         yield Finding("note", "table", "It is unmeasured. For rescues, run `robotd calibrate`.")
-    client = Connection(root)
+    client = Client(root)
     try:
         if client.running():
-            yield from _check_daemon(status := client.send(Command(op="status")))
+            yield from _check_daemon(status := client.status())
             yield from check_cameras(watch_stream(workspace), None if status.twin else rig)
         elif arm:
             yield from check_cameras(watch_cameras(workspace), rig)

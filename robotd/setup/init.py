@@ -14,10 +14,10 @@ from robotd.protocol.checked import check
 from robotd.setup import devices
 from robotd.vision.pictures import Pixels, encode
 from robotd.workspace.config import CameraConfig, Config, SkillFile, Workspace
-from robotd.workspace.files import read, write
+from robotd.workspace.files import editable, read, write
 
 type Ask = Callable[[str, list[str], str], str]  # a question, its choices, and how else to answer
-type Finding[T] = Generator[str, None, T]  # tells as it goes
+type Search[T] = Generator[str, None, T]  # tells as it goes
 
 
 def initialise(
@@ -36,8 +36,8 @@ def initialise(
         (root / folder).mkdir(exist_ok=True)
     if not (skill := root / "skills" / "rescue.toml").exists():
         skill.write_text(tomlkit.dumps(SkillFile().model_dump(exclude_none=True)))
-    document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "version = 1\n")
-    if not config.arm and (arm := (yield from _find_arm(root, port, calibration, ask))):
+    document = editable(path)
+    if not config.arm and (arm := (yield from _find_arm(workspace, port, calibration, ask))):
         document["arm"] = arm
     if not config.leader and (leader := _find_leader(workspace, document.get("arm"))):
         document["leader"] = leader
@@ -58,21 +58,25 @@ def initialise(
 
 
 def _find_arm(
-    root: Path, given_port: str | None, given_file: Path | None, ask: Ask | None
-) -> Finding[dict[str, str] | None]:
-    folder = devices.calibration_folder()
-    files = [*root.glob("calibration/*.json"), *folder.glob("robots/*/*.json")]
+    workspace: Workspace, given_port: str | None, given_file: Path | None, ask: Ask | None
+) -> Search[dict[str, str] | None]:
+    root, folder, leader = workspace.root, devices.calibration_folder(), workspace.config.leader
     leaders = list(folder.glob("teleoperators/*/*.json"))
+    leaders += [workspace.path(leader.calibration)] if leader else []
+    # A copy in the workspace does not say whose it is, so what is known as a leader's goes first.
+    files = [*root.glob("calibration/*.json"), *folder.glob("robots/*/*.json")]
+    files = [file for file in files if file not in leaders]
+    known = [*leaders, *files]
     if given_file:
         read(Calibration, given_file)
-        files = [given_file]
+        files, known = [given_file], [given_file, *leaders]
     ports = [devices.stable_name(given_port)] if given_port else devices.servo_boards()
     if not ports:
         yield "No servo board found. Plug the arm in, or name its port with --port."
     followers: dict[str, Path] = {}
     for port in ports:
         try:
-            match = devices.matching_calibration(port, [*files, *leaders])
+            match = devices.matching_calibration(port, known)
             if not match:
                 raise RobotdError(
                     f"Its servos match no usable calibration in {given_file or folder}. "
@@ -116,7 +120,7 @@ def _copied(file: Path, root: Path, role: str) -> str:
 
 def _find_cameras(
     root: Path, ask: Ask | None, show: Callable[[Pixels], None]
-) -> Finding[dict[str, str]]:
+) -> Search[dict[str, str]]:
     named: dict[str, str] = {}
     if not (sources := devices.cameras()):
         yield "No USB camera found. Plug them in, or name them with --camera top=SOURCE."

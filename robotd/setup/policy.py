@@ -6,17 +6,18 @@ import tomlkit
 
 from robotd.arm.calibration import Calibration
 from robotd.errors import RobotdError
-from robotd.inference.checkpoint import Checkpoint
+from robotd.inference.checkpoint import MODEL_FOLDERS, Checkpoint
 from robotd.inference.messages import Load
-from robotd.protocol import JOINTS
+from robotd.protocol import JOINTS, TICK_HZ
 from robotd.protocol.checked import check
 from robotd.protocol.injections import TWIN_CAMERAS
+from robotd.protocol.lerobot import TUBE_TASK
 from robotd.protocol.sessions import PRACTICE, PolicySpec
 from robotd.setup.init import Ask
 from robotd.workspace.config import CameraConfig, Workspace
 from robotd.workspace.hardware import read_calibration
 
-TRAINING_FOLDERS = ("pretrained_model", "checkpoints", "last")
+TRAINING_FOLDERS = (*MODEL_FOLDERS, "checkpoints", "last")
 _SWEPT = {"drive_mode": 0, "homing_offset": 0, "range_min": 1000, "range_max": 3000}
 STAND_IN = Calibration.model_validate(
     {name: {"id": id_, **_SWEPT} for id_, name in enumerate(JOINTS)}
@@ -72,13 +73,14 @@ def add(
             "its statistics do not show its units. Add --units degrees if its data was recorded "
             "with use_degrees, as LeRobot 0.7 does by default, or else --units range.",
         )
-        task = task or ("pick up the tube" if not checkpoint.reads_task else None)
+        task = task or (TUBE_TASK if not checkpoint.reads_task else None)
         task = task or ask(
             "Which task sentence was it trained with?",
             [],
             'it reads its task. Add --task "the sentence that it was trained with".',
         )
         fields = {"version": 1, "checkpoint": written, "task": task, "units": units}
+        fields |= {"fps": checkpoint.fps} if checkpoint.fps != TICK_HZ else {}
         fields |= {"cameras": cameras} if cameras else {}
         spec = check(PolicySpec, {"name": name, "file": fields}, "a value is wrong")
         assert spec.file

@@ -10,9 +10,9 @@ from robotd.arm import GRIPPER, PAN, Pose
 from robotd.arm.geometry import Geometry
 from robotd.motion.follower import Follower
 from robotd.motion.paths import Via, at_height, path, with_gripper
-from robotd.motion.script import GiveUp, Goals, Script
-from robotd.protocol import TICK_HZ, TICK_S
-from robotd.rescue.grasp import DESCENT_M_S, Grasp
+from robotd.motion.script import CLOSE_TICKS, GiveUp, Goals, Script
+from robotd.protocol import TICK_HZ
+from robotd.rescue.grasp import DESCENT_M_S, FIXED_JAW_CLEARANCE_M, Grasp
 from robotd.rescue.reset import SETTLE_S
 from robotd.survey.fit import in_jaws
 from robotd.vision.pictures import Picture
@@ -24,11 +24,10 @@ GETTING_GOING_TICKS = 15
 TOUCHING_M, PRESSING_M = 0.003, 0.011  # how much further than usual the arm trails its goal
 STILL_S = 0.5  # for the arm to stop swaying and the camera to show it
 RUN_UP_DEG = 15.0
-CLOSE_TICKS = 10 * TICK_HZ
 
 
 class Photograph(Script):
-    def __init__(self, geometry: Geometry, camera: str, pose: Pose | None = None) -> None:
+    def __init__(self, geometry: Geometry, camera: str, pose: Pose | None) -> None:
         super().__init__(geometry)
         self._camera, self._pose = camera, pose
 
@@ -128,7 +127,9 @@ class Take(Script):
             plain = TubeLook.model_construct(None, length_m=0.1, cap_length_m=0.01, **sizes)
             grasp = Grasp(self.geometry, plain, in_jaws(self.geometry, left.pose), 0.0, left.pose)
             # From the same side as before, so that the play does not shift the grip along it.
-            beside = grasp.pose(0.007, 0.06) - left.swing * RUN_UP_DEG * np.eye(6)[PAN]
+            beside = (
+                grasp.pose(FIXED_JAW_CLEARANCE_M, 0.06) - left.swing * RUN_UP_DEG * np.eye(6)[PAN]
+            )
             yield from self.travel(beside, PACE)
             vias = grasp.approach(beside)
         follower = Follower(self.now)
@@ -138,8 +139,6 @@ class Take(Script):
         empty = self.geometry.gripper_for(0.008)
         if not (yield from self.close_jaws(repeat(poses[-1], CLOSE_TICKS), empty, follower)):
             raise GiveUp("The jaws closed on nothing. If the tube rolls away, lay a mat under it.")
-        self.pose, grip = self.now.state, self.now.settings.grip
+        self.pose = self.now.state
         for _ in range(TICK_HZ // 3):
-            goal, most = self.now.action[GRIPPER], grip.close_speed * TICK_S
-            change = np.clip(self.pose[GRIPPER] - grip.squeeze - goal, -most, most)
-            yield with_gripper(self.now.action, goal + change)
+            yield with_gripper(self.now.action, self.squeezed(self.pose[GRIPPER]))

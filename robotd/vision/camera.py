@@ -5,9 +5,10 @@ import time
 from contextlib import closing
 
 import cv2
+import numpy as np
 
 from robotd.errors import RobotdError
-from robotd.vision.pictures import Picture, Taken
+from robotd.vision.pictures import Picture, Taken, decode, encode
 from robotd.vision.sources import open_source
 
 REOPEN_AFTER_S = 1.0
@@ -15,7 +16,9 @@ USELESS_S = 2.0  # a camera that sends nothing usable for this long is opened ag
 
 
 class ThreadedCamera:
-    def __init__(self, source: str | int, size: tuple[int, int]) -> None:
+    def __init__(self, source: str | int, size: tuple[int, int], rotation: int = 0) -> None:
+        self._turns = rotation // 90
+        size = size[::-1] if self._turns % 2 else size  # as the sensor has it
         self.problem = ""  # why it last failed to open or read
         self.delivered = 0
         self._latest: Picture | None = None
@@ -30,6 +33,10 @@ class ThreadedCamera:
         self._closing.set()
         self._thread.join(timeout=1.0)  # a starved camera blocks its read for ten seconds
 
+    def _upright(self, jpeg: bytes) -> bytes:
+        pixels = decode(jpeg) if self._turns else None
+        return jpeg if pixels is None else encode(np.rot90(pixels, -self._turns))
+
     def _drain(self, source: str | int, size: tuple[int, int]) -> None:
         while not self._closing.is_set():
             try:
@@ -40,7 +47,8 @@ class ThreadedCamera:
                         if self._closing.is_set():
                             return
                         if isinstance(jpeg, bytes):
-                            self._latest, self.problem, useless_since = Taken(now, jpeg), "", None
+                            self._latest = Taken(now, self._upright(jpeg))
+                            self.problem, useless_since = "", None
                             self.delivered += 1
                         elif now - (useless_since := useless_since or now) > USELESS_S:
                             raise RobotdError(jpeg)

@@ -53,7 +53,7 @@ class TubePose:
 
     def shown(self) -> tuple[float, float, float]:
         """As frames and results give it."""
-        return self.x_m, self.y_m, degrees(self.heading)
+        return round(self.x_m, 4), round(self.y_m, 4), round(degrees(self.heading), 2)
 
     def point(self, along_m: float, left_m: float = 0.0) -> Vector:
         x, y = self.axis

@@ -6,11 +6,15 @@ import shutil
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
 from robotd.errors import RobotdError
 from robotd.protocol.checked import check
+
+if TYPE_CHECKING:
+    from tomlkit import TOMLDocument
 
 MAX_BYTES = 1_000_000
 
@@ -51,13 +55,18 @@ def write(path: Path, text: str) -> None:
         fresh.unlink(missing_ok=True)
 
 
-def update_toml(path: Path, table: str, values: Mapping[str, float]) -> None:
+def editable(path: Path) -> "TOMLDocument":
+    """With its comments, or new."""
     import tomlkit
 
-    document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "version = 1\n")
+    return tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "version = 1\n")
+
+
+def update_toml(path: Path, table: str, values: Mapping[str, float]) -> None:
+    document = editable(path)
     for key, value in values.items():
         document.setdefault(table, {})[key] = value
-    write(path, tomlkit.dumps(document))
+    write(path, document.as_string())
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:

@@ -54,7 +54,9 @@ def open_leader(workspace: Workspace, stack: ExitStack) -> ThreadedLeader | None
 def open_cameras(workspace: Workspace, stack: ExitStack) -> dict[str, ThreadedCamera]:
     return {
         name: stack.enter_context(
-            closing(ThreadedCamera(workspace.source(camera), workspace.sizes[name]))
+            closing(
+                ThreadedCamera(workspace.source(camera), workspace.sizes[name], camera.rotation)
+            )
         )
         for name, camera in workspace.config.cameras.items()
     }

@@ -1,6 +1,6 @@
 // The console's server.
 
-export const UNREACHABLE = "The console does not answer. If the arm moves, cut its power.";
+const UNREACHABLE = "The console does not answer. If the arm moves, cut its power.";
 
 async function request(path, options, withinMs) {
   const response = await fetch(path, { ...options, signal: AbortSignal.timeout(withinMs) }).catch(() => {
