@@ -104,3 +104,14 @@ def test_stop_gets_through_floods_of_nonsense_and_past_a_stuck_subscriber(live, 
     assert live.send().phase == "stopped"
     assert live.send("resume").phase == "idle"
     assert "Traceback" not in live.log
+
+
+def test_a_command_that_its_sender_gave_up_on_does_not_act_later(live):
+    before = live.client.status().settings
+    (daemon := psutil.Process(live.daemon.pid)).suspend()
+    try:
+        with pytest.raises(RobotdError, match="does not answer"):
+            live.client.set({"grip.squeeze": 9})
+    finally:
+        daemon.resume()
+    assert live.client.status().settings == before

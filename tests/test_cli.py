@@ -21,7 +21,7 @@ from robotd.client import Client
 from robotd.protocol.commands import Command
 from robotd.protocol.endpoints import Endpoints
 from robotd.protocol.sockets import open_socket
-from robotd.recording.reader import read_events, read_frames
+from robotd.recording.reader import read_events, read_frames, read_header
 from robotd.vision.pictures import decode
 from tests.conftest import ROBOTD, SMALL, eventually, robotd
 
@@ -180,3 +180,16 @@ def test_ctrl_c_keeps_the_run_and_parks(tmp_path, stack):
 def test_the_control_process_imports_neither_torch_nor_the_twin():
     code = "import sys, robotd.daemon.main; print({'torch', 'mujoco'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_checkpoint_runs_in_lockstep_on_the_workspaces_own_twin(demo, tmp_path, act):
+    add_policy(tmp_path, "learned", act)
+    (tmp_path / "robotd.toml").write_text("[twin]\nseed = 1\n")
+    options = "--fast", "--runs=1", "--timeout=2", "--seed=7", "--session=s", "--json"
+    (run,) = json.loads(robotd(tmp_path, "eval", "learned", *options))["runs"]
+    assert (run["outcome"], run["finished_by"], run["waited_s"]) == ("timeout", "expert", 0.033)
+    ours, demos = (
+        read_header(path / "run-001.mcap")
+        for path in (tmp_path / "sessions/s", demo[0] / "sessions/a")
+    )
+    assert (ours.session.seed, ours.table) == (7, demos.table)

@@ -289,3 +289,33 @@ def test_an_interrupted_build_leaves_no_dataset_and_no_worker(tmp_path, ending):
     build([tmp_path / "short"], tmp_path / "out", Options())
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "s", "short"]
     assert len(list(tmp_path.rglob("*.mp4"))) == 2
+
+
+def test_pictures_are_scaled_down_on_request_and_then_in_every_later_round(tmp_path):
+    large = numbered_jpegs(size=(288, 192))
+    rescue(tmp_path / RUN, 1, jpegs=large)
+    built(tmp_path, "first", width=96)
+    rescue(tmp_path / "s/run-002.mcap", 2, jpegs=large)
+    assert len(built(tmp_path, base=tmp_path / "first").sources) == 2
+    assert {each.size for each in Dataset(tmp_path / "out").info.videos.values()} == {(96, 64)}
+    assert_own_pictures(tmp_path / "out")
+
+
+def test_runs_are_scaled_to_a_recorded_base_only_on_request_and_never_stretched(base, tmp_path):
+    rescue(tmp_path / RUN, 1, jpegs=numbered_jpegs(size=(192, 128)))
+    with pytest.raises(RobotdError, match="add --width 96"):
+        built(tmp_path, base=base)
+    with pytest.raises(RobotdError, match="keeps its size"):
+        built(tmp_path, base=base, width=64)
+    assert built(tmp_path, base=base, width=96).scaled
+    rescue(tmp_path / RUN, 1, jpegs=numbered_jpegs(size=(192, 96)))
+    with pytest.raises(RobotdError, match=r"Record at the dataset's size\.$"):
+        built(tmp_path, "other", base=base, width=96)
+
+
+def test_one_damaged_picture_does_not_cost_the_run(tmp_path):
+    good = numbered_jpegs()
+    rescue(tmp_path / RUN, 1, jpegs=lambda n: good(n) | ({"top": b"x"} if n == 1010 else {}))
+    manifest = built(tmp_path)
+    assert (manifest.left_out, manifest.sources[0].frames) == ([], 12)
+    assert "1 damaged_picture" in manifest.notes[-1]

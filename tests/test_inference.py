@@ -1,5 +1,6 @@
 import json
 import shutil
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -8,11 +9,13 @@ from safetensors.numpy import save_file
 
 from robotd.bench import untrained
 from robotd.errors import RobotdError
+from robotd.inference.checkpoint import Checkpoint
 from robotd.inference.engines import Engines
 from robotd.inference.messages import Load, Request
 from robotd.inference.units import check_units
 from robotd.protocol.sessions import PolicyFile, PolicySpec
 from robotd.vision.pictures import Taken, decode, encode
+from robotd.workspace.config import Workspace
 from tests.conftest import CALIBRATION, RAISED
 
 PICTURES = {
@@ -180,3 +183,65 @@ def test_servo_steps_give_the_units_away_even_in_mid_range(true, wrong):
 def test_units_that_robotd_does_not_speak_are_refused(state, cause):
     with pytest.raises(RobotdError, match=cause):
         check_units("degrees", state, state, CALIBRATION)
+
+
+def trained(act, folder, steps, fps=30, start=None):
+    """A copy, among the files that lerobot-train leaves."""
+    model = shutil.copytree(act, folder / "checkpoints/last/pretrained_model")
+    (folder / "data/meta").mkdir(parents=True)
+    (folder / "data/meta/info.json").write_text(json.dumps({"fps": fps}))
+    recipe = {"steps": steps, "batch_size": 8, "policy": {"pretrained_path": start and str(start)}}
+    recipe["dataset"] = {"repo_id": "local/x", "root": str(folder / "data")}
+    (model / "train_config.json").write_text(json.dumps(recipe))
+    return model
+
+
+def test_a_policy_that_learned_at_15_fps_keeps_its_speed(act, tmp_path):
+    usual = ask(load(act)[0])
+    for engines, answer in (load(trained(act, tmp_path, 10, fps=15)), load(act, fps=15)):
+        actions = ask(engines)
+        assert actions[::2] == pytest.approx(usual)
+        assert actions[1:-1:2] == pytest.approx((usual[1:] + usual[:-1]) / 2)
+        assert answer.loaded["p"].execute_steps == 200
+
+
+def test_training_steps_add_up_along_a_line_of_fine_tunes(act, tmp_path):
+    first = trained(act, tmp_path / "a", 300, start="lerobot/base")
+    training = load(trained(act, tmp_path / "b", 100, start=first))[1].loaded["p"].training
+    assert (training.steps, training.samples) == (400, 3200)
+
+
+def test_averaged_weights_are_preferred_unless_the_others_are_named(act, tmp_path):
+    model = trained(act, tmp_path, 10)
+    averaged = shutil.copytree(model, model.with_name("pretrained_model_ema"))
+    assert [Checkpoint(str(each), Workspace(tmp_path)).folder for each in (tmp_path, model)] == [
+        averaged,
+        model,
+    ]
+
+
+def test_weights_that_are_cut_short_or_only_an_adapter_are_refused(act, tmp_path):
+    weights = shutil.copytree(act, tmp_path, dirs_exist_ok=True) / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-100])
+    assert "damaged" in load(tmp_path)[1].problem
+    weights.rename(tmp_path / "adapter_config.json")
+    assert "LoRA" in load(tmp_path)[1].problem
+
+
+def test_a_loader_that_swallows_its_failure_does_not_get_to_drive(act, monkeypatch):
+    from lerobot.policies.act.modeling_act import ACTPolicy
+
+    def as_pi0_loads(_folder, config, strict):
+        with suppress(RuntimeError):
+            (policy := ACTPolicy(config)).load_state_dict({}, strict=strict)
+        return policy
+
+    monkeypatch.setattr(ACTPolicy, "from_pretrained", as_pi0_loads)
+    assert "weights do not fit" in load(act)[1].problem
+
+
+def test_diffusion_runs_on_a_single_observation(tmp_path):
+    options = {"n_obs_steps": 1, "down_dims": (16, 32), "num_inference_steps": 2}
+    options |= {"pretrained_backbone_weights": None, "crop_shape": None, "n_action_steps": 8}
+    folder = untrained.write("diffusion", tmp_path, cameras=["top"], size=(48, 64), **options)
+    assert ask(load(folder)[0]).shape == (8, 6)

@@ -7,8 +7,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+from mcap.reader import make_reader
 
-from benchmarks.generated import evaluation
+from benchmarks.generated import evaluation, success
 from robotd.client import Client, RobotdError
 from robotd.datasets.curation import unfit
 from robotd.evaluation.compare import compare
@@ -17,8 +18,9 @@ from robotd.evaluation.page import page
 from robotd.evaluation.report import build_report
 from robotd.evaluation.results import Results
 from robotd.evaluation.sides import find_sides
+from robotd.protocol.frames import PolicyInfo, Training
 from robotd.protocol.settings import Settings
-from robotd.recording.reader import read_result
+from robotd.recording.reader import read_frames, read_result
 from robotd.recording.resume import read_progress
 from robotd.stats.sequential import bar
 from tests.conftest import robotd
@@ -181,3 +183,25 @@ def test_a_run_of_the_first_release_gets_its_light_pictures_and_marks(tmp_path):
     report = build_report(results := Results.read(folder, with_pictures=True))
     assert (report.policies[0].successes, report.runs[0].brightness > 0) == (1, True)
     assert "data:image/jpeg" in page(report, results)
+
+
+def test_a_second_version_that_was_also_trained_longer_is_flagged(tmp_path):
+    for name, steps in (("v1", 3000), ("v2", 4800), ("control", 4800)):
+        timing = {"history": 1, "chunk_steps": 50, "execute_steps": 50, "latency_s": 0}
+        training = Training(steps=steps, samples=16 * steps)
+        info = PolicyInfo(kind="act", device="cpu", training=training, **timing)
+        success(tmp_path / name / "run-001.mcap", 1, 0.5, header={"inference": info})
+    assert "4,800 steps (76,800 samples) against 3,000" in compared(tmp_path, "v2", "v1").flags[-1]
+    assert not any("Training" in flag for flag in compared(tmp_path, "v2", "control").flags)
+
+
+def test_a_flipped_bit_in_a_result_or_a_chunks_length_leaves_the_run_out(sessions):
+    data = (path := sessions / "ab/run-001.mcap").read_bytes()
+    at = data.rindex(b'"hover_s":') + len(b'"hover_s":')
+    path.write_bytes(data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :])
+    assert "CRC" in Results.read(path.parent).left_out[0]
+    with io.BytesIO(data) as file:
+        at = make_reader(file).get_summary().chunk_indexes[0].chunk_start_offset + 47
+    path.write_bytes(data[:at] + b"\x40" + data[at + 1 :])
+    with pytest.raises(RobotdError, match="not a whole"):
+        list(read_frames(path))

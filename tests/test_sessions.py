@@ -182,3 +182,13 @@ def test_a_sweep_that_cannot_work_is_refused(lists, message):
 def test_a_session_that_cannot_work_is_refused(tmp_path, options, message):
     with pytest.raises(RobotdError, match=message):
         plan_session(Workspace(tmp_path), "s", EXPERT, options, True)
+
+
+def test_success_said_just_after_a_rescue_is_still_the_experts(stack):
+    bench = running(stack, "rescue")
+    bench.until(lambda: bench.supervisor.phase == "reset")
+    mark(bench, "success")
+    assert bench.session.results[0].finished_by == "expert"
+    bench.until(lambda: bench.supervisor.phase != "reset")
+    mark(bench, "success", run=1)
+    assert bench.session.results[0].finished_by == "policy"

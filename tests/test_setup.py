@@ -168,3 +168,14 @@ def test_doctor_judges_real_calibrations_without_an_arm(tmp_path, real, name, le
     findings = doctor(tmp_path)
     assert (findings["calibration"][0], cause in findings["calibration"][1]) == (level, True)
     assert "Cannot open the arm's port" in findings["arm"][1]
+
+
+def test_a_second_init_does_not_take_the_leader_for_the_follower(live, tmp_path, monkeypatch):
+    (path := tmp_path / "lerobot/teleoperators/so_leader/mine.json").parent.mkdir(parents=True)
+    path.write_text(live.world.calibration.model_dump_json())
+    monkeypatch.setenv("HF_LEROBOT_CALIBRATION", str(tmp_path / "lerobot"))
+    monkeypatch.setattr(devices, "DEV", tmp_path)
+    monkeypatch.setattr(devices, "servo_boards", lambda: [live.twin.config.arm.port])
+    for _ in range(2):
+        list(initialise(tmp_path, None, None, {}, None, print))
+        assert set(tomllib.loads((tmp_path / "robotd.toml").read_text())) == {"version", "leader"}

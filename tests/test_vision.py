@@ -76,3 +76,18 @@ def test_a_missing_camera_says_so(tmp_path):
     with closing(ThreadedCamera(str(tmp_path / "gone"), (640, 480))) as camera:
         assert "does not exist" in eventually(lambda: camera.problem)
         assert camera.latest() is None
+
+
+@pytest.mark.parametrize(
+    ("rotation", "turn"),
+    [(90, cv2.ROTATE_90_CLOCKWISE), (180, cv2.ROTATE_180), (-90, cv2.ROTATE_90_COUNTERCLOCKWISE)],
+)
+def test_a_camera_is_rotated_as_lerobot_rotates_it(tmp_path, rotation, turn):
+    pixels = np.zeros((48, 64, 3), np.uint8)
+    pixels[:16, :32] = 255
+    video = cv2.VideoWriter(path := str(tmp_path / "clip.avi"), MJPG, 30, (64, 48))
+    video.write(pixels)
+    video.release()
+    wanted = cv2.rotate(pixels, turn)
+    with closing(ThreadedCamera(path, wanted.shape[1::-1], rotation)) as camera:
+        assert cv2.absdiff(decode(eventually(camera.latest).jpeg), wanted).max() < 30
