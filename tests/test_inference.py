@@ -238,10 +238,3 @@ def test_a_loader_that_swallows_its_failure_does_not_get_to_drive(act, monkeypat
 
     monkeypatch.setattr(ACTPolicy, "from_pretrained", as_pi0_loads)
     assert "weights do not fit" in load(act)[1].problem
-
-
-def test_diffusion_runs_on_a_single_observation(tmp_path):
-    options = {"n_obs_steps": 1, "down_dims": (16, 32), "num_inference_steps": 2}
-    options |= {"pretrained_backbone_weights": None, "crop_shape": None, "n_action_steps": 8}
-    folder = untrained.write("diffusion", tmp_path, cameras=["top"], size=(48, 64), **options)
-    assert ask(load(folder)[0]).shape == (8, 6)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -37,16 +36,16 @@ def run(folder, *command, **variables):
     return done.stdout
 
 
-def test_the_demo_runs_and_the_console_loads_in_an_empty_folder(installed, tmp_path):
+def test_the_demo_runs_and_the_console_loads_in_an_empty_folder(installed, tmp_path, pytestconfig):
     report = run(tmp_path, installed, "demo", "--fast", "--runs=1", "--session=s", "--json")
     assert json.loads(report)["runs"][0]["finished_by"] == "expert"
     command = [installed, "console", "--port=0"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as console:
         try:
             address = console.stdout.readline().split()[1]
-            files = re.findall(r'(?:src|href)="/?([^"]+\.(?:js|css))"', read(address))
-            assert len(files) == 2
-            assert all(read(address + file) for file in files)
+            assert "static/main.js" in read(address)
+            for file in pytestconfig.rootpath.glob("robotd/console/static/*"):
+                assert read(f"{address}static/{file.name}")
             assert "practice" in read(f"{address}reports/s.html")
         finally:
             console.terminate()

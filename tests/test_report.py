@@ -197,7 +197,7 @@ def test_a_second_version_that_was_also_trained_longer_is_flagged(tmp_path):
 
 def test_a_flipped_bit_in_a_result_or_a_chunks_length_leaves_the_run_out(sessions):
     data = (path := sessions / "ab/run-001.mcap").read_bytes()
-    at = data.rindex(b'"hover_s":') + len(b'"hover_s":')
+    at = data.index(b'"hover_s":', data.index(b"\x06\0\0\0result")) + len(b'"hover_s":')
     path.write_bytes(data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :])
     assert "CRC" in Results.read(path.parent).left_out[0]
     with io.BytesIO(data) as file:
