@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from math import ceil
 from pathlib import Path
 
 import av
@@ -40,7 +41,7 @@ def render(
     names = list(dict.fromkeys(name for frame in run.frames for name in frame.cameras))
     across = 2 if len(names) < 3 else 3 if len(names) < 7 else 4
     tile = WIDTH // across, WIDTH // across * 3 // 8 * 2
-    top = -(-len(names) // across) * tile[1]
+    top = ceil(len(names) / across) * tile[1]
     blank = np.full((top + PANEL, WIDTH, 3), BACK, np.uint8)
     _strip(blank[top:], run.frames, replayed.frame)
 

@@ -45,7 +45,7 @@ class Skill:
         except (Exception, SystemExit) as error:
             raise RobotdError(f"{path} does not load. {_described(error)}") from None
         if not (isinstance(kind, type) and issubclass(kind, Rescue)):
-            raise RobotdError(f"{path} needs a `class Skill(Rescue)`. See the manual's page on skills.")
+            raise RobotdError(f"{path} needs a `class Skill(Rescue)`. See the manual.")
         return cls(kind, f"{path.stem} {hashlib.sha256(path.read_bytes()).hexdigest()[:12]}")
 
 

@@ -3,6 +3,9 @@
 from math import ceil, hypot, sqrt
 from statistics import NormalDist
 
+import numpy as np
+from numpy.typing import NDArray
+
 type Count = tuple[int, int]  # successes, runs
 type Interval = tuple[float, float]
 
@@ -17,23 +20,26 @@ def wilson(successes: int, runs: int) -> Interval:
 
 
 def fisher(a: Count, b: Count) -> float:
-    """Two-sided. Importing scipy.stats would treble the time that `compare` takes."""
-    import numpy as np
-    from scipy.special import gammaln, softmax
-
+    """Two-sided."""
     total = a[0] + b[0]
-    k = np.arange(max(0, total - b[1]), min(a[1], total) + 1)
-    chances = softmax(-gammaln(np.array([k, a[1] - k, total - k, b[1] - total + k]) + 1).sum(0))
-    return min(1.0, float(chances[chances <= chances[a[0] - k[0]] * (1 + 1e-7)].sum()))
+    k = np.arange(least := max(0, total - b[1]), min(a[1], total), dtype=float)
+    return _as_unlikely((a[1] - k) * (total - k) / ((k + 1) * (b[1] - total + k + 1)), a[0] - least)
 
 
 def mcnemar(wins: int, losses: int) -> float:
     """Exact and two-sided, from the pairs that only one side won."""
-    from scipy.special import bdtr
+    k = np.arange(wins + losses)
+    return _as_unlikely((wins + losses - k) / (k + 1), wins)
 
-    return (
-        1.0 if wins == losses else min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5)))
-    )
+
+def _as_unlikely(ratios: NDArray[np.floating], seen: int) -> float:
+    """The chance of any count no likelier than `seen`, given each one's ratio to the one before.
+
+    Importing SciPy for this would double the time that `compare` takes.
+    """
+    logs = np.append(0.0, np.cumsum(np.log(ratios)))
+    chances = np.exp(logs - logs.max())
+    return min(1.0, float(chances[logs <= logs[seen] + 1e-7].sum() / chances.sum()))
 
 
 def newcombe(a: Count, b: Count, both: int | None = None) -> Interval:
