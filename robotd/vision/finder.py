@@ -23,6 +23,7 @@ HEADINGS = np.arange(10) * pi / 10
 PULL_PER_M = 2.5  # toward the last pose
 PLAUSIBLE, MOSTLY_HIDDEN = 0.3, 0.2
 AS_GOOD = 0.85
+SEARCH_EVERY_S = 0.25  # while it is followed under the arm; a search costs four times a look
 CAP_END_BY = 0.05  # how much better one direction has to fit than the other
 
 UNSEEN = "The overhead camera shows nothing that is clearly the whole tube."
@@ -38,6 +39,7 @@ class TubeFinder:
         self._stencils = [self._outline.stencil(heading, TABLE.cell_m) for heading in HEADINGS]
         self._last: TubePose | None = None
         self._clear_score = 0.0
+        self._searched: Sight | None = None
 
     def look(self, picture: Picture, arm: list[Pose], afresh: bool = False) -> Sight:
         """`arm` holds the poses that the arm may have had when the picture was taken."""
@@ -51,8 +53,10 @@ class TubeFinder:
                 followed = None
         if followed and followed.whole:
             sight = Sight(picture.t, followed.pose, clear=True)
+        elif followed and (last := self._searched) and 0 < picture.t - last.t < SEARCH_EVERY_S:
+            sight = Sight(picture.t, followed.pose, doubt=last.doubt or UNSEEN)
         else:
-            sight = self._search(picture.t, pixels, arm, followed)
+            sight = self._searched = self._search(picture.t, pixels, arm, followed)
         self._last = sight.tube or self._last
         return sight
 
