@@ -81,7 +81,7 @@ def test_a_disk_that_cannot_be_written_stops_the_session_and_nothing_is_lost(tmp
     bench = Bench(1, stack, sink=outlet)
     bench.start()
     bench.until(lambda: bench.supervisor.phase == "policy")
-    assert "cannot be saved" in eventually(outlet.problem)
+    assert "cannot be saved" in eventually(outlet.poll)
     assert bench.tick().phase == "fault"
     blocker.unlink()
     outlet.close()

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from math import ceil
 from pathlib import Path
 
 import tomlkit
@@ -20,7 +21,7 @@ from robotd.protocol.sessions import PRACTICE, PolicyFile
 from robotd.twin.scene import SIZE
 from robotd.workspace.config import Config, Workspace
 
-RUNS = 3
+RUN_S = 10
 MODULE = [sys.executable, "-P", "-m"]
 ROLLOUTS = {
     "lerobot-rollout": {},
@@ -55,14 +56,15 @@ def measure(
         label, checkpoint = _choose(workspace, policy, root)
         found = Loops(policy=label)
         with twin_as_rig(root) as twin:
-            options = f"--runs={RUNS}", f"--timeout={seconds / RUNS}"
+            runs = ceil(seconds / RUN_S)
+            options = f"--runs={runs}", f"--timeout={seconds / runs}"
             name = "bench" if checkpoint else PRACTICE
             commands = {"robotd": [*MODULE, "robotd", "eval", name, *options]}
             if missing := lacking("lerobot") or (not checkpoint and "It needs a checkpoint."):
                 found.notes.append(f"lerobot-rollout did not run. {missing}")
             elif checkpoint:
                 for program, tuning in ROLLOUTS.items():
-                    commands[program] = rollout(twin.config, checkpoint, RUNS, seconds, tuning)
+                    commands[program] = rollout(twin.config, checkpoint, runs, seconds, tuning)
             for program, command in commands.items():
                 tell(f"Timing {program}...")
                 try:

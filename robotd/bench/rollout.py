@@ -14,14 +14,21 @@ from robotd.inference.checkpoint import QUIET
 from robotd.vision.pictures import decode
 from robotd.vision.sources import open_source
 
-SOURCE_SIZE = (640, 480)
+SOURCE_SIZE = (640, 480)  # as the twin's; importing it would load Mesa beside torch
+OPENCV = cv2.VideoCapture
 
 
 class Webcam:
     """As much of `cv2.VideoCapture` as LeRobot uses. Like it, this decodes a JPEG for each read."""
 
-    def __init__(self, source: str) -> None:
-        self._pictures = open_source(source, SOURCE_SIZE)
+    sources: list[str]
+
+    def __new__(cls, index: int | str, *more: Any) -> Any:
+        """A source that is a video file still needs OpenCV's own."""
+        return super().__new__(cls) if isinstance(index, int) else OPENCV(index, *more)
+
+    def __init__(self, index: int, *_: Any) -> None:
+        self._pictures = open_source(self.sources[index], SOURCE_SIZE)
         self._settings: dict[int, float] = {}
 
     def read(self) -> tuple[bool, Any]:
@@ -48,12 +55,8 @@ def main() -> None:
     os.environ.update(QUIET)
     from lerobot.scripts import lerobot_rollout
 
-    sources, real = json.loads(sys.argv.pop(1)), cv2.VideoCapture
-
-    def capture(index: int | str, *more: Any) -> Any:
-        return Webcam(sources[index]) if isinstance(index, int) else real(index, *more)
-
-    vars(cv2)["VideoCapture"] = capture
+    Webcam.sources = json.loads(sys.argv.pop(1))
+    vars(cv2)["VideoCapture"] = Webcam
     lerobot_rollout.main()
 
 
