@@ -15,7 +15,8 @@ from robotd.protocol.frames import Frame
 if TYPE_CHECKING:
     from robotd.vision.pictures import Pixels
 
-EVERY_QUEUE, NEWEST_QUEUE = 30 * TICK_HZ, TICK_HZ  # messages
+EVERY_QUEUE, NEWEST_QUEUE = 30 * TICK_HZ, 2 * TICK_HZ  # messages
+MAY_BE_FULL = NEWEST_QUEUE // 2  # ZeroMQ gives a queue's room back only half at a time
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,9 @@ def messages(daemon: Connection, topic: bytes, newest: bool = False) -> Generato
             stream.subscribe(topic)
             while stream.poll(500) or daemon.running():
                 waiting = 0
-                while (newest or not waiting) and waiting < NEWEST_QUEUE and stream.poll(0):
+                while (newest or not waiting) and waiting < MAY_BE_FULL and stream.poll(0):
                     parts, waiting = stream.recv_multipart(), waiting + 1
-                if waiting == NEWEST_QUEUE:
+                if waiting == MAY_BE_FULL:
                     break  # a full queue turned the newest away, so start again with an empty one
                 if waiting:
                     yield parts[1:]

@@ -91,7 +91,6 @@ class Supervisor:
             self._advance(self.session, senses, health)
         step = (driver := self.driver).step(senses)
         self.news += step.notes
-        self._waited = step.waiting
         if self.run and self.phase == "rescue":
             self.run.tries += sum(kind == "try" for kind, _ in step.notes)
         elif self.run and self.phase == "human" and not (step.waiting or self.run.corrected):
@@ -104,7 +103,8 @@ class Supervisor:
         elif step.failure or step.done:
             self.fire(self._after_driver(step, senses), step.failure)
         # The frame bears the next driver's name, and this goal is not to be learned as that one's.
-        return step if self.driver.name in (driver.name, "system") else replace(step, waiting=True)
+        self._waited = step.waiting or self.driver.name not in (driver.name, "system")
+        return replace(step, waiting=self._waited)
 
     def fire(self, trigger: Trigger, message: str = "") -> None:
         before, after = self.phase, next_phase(self.phase, trigger)
