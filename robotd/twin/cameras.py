@@ -10,6 +10,7 @@ import numpy as np
 
 from robotd.arm import Vector
 from robotd.errors import RobotdError
+from robotd.twin.decor import TABLE, THINGS
 from robotd.twin.scene import SIZE
 from robotd.twin.world import World
 from robotd.vision.pictures import Pixels, encode
@@ -30,6 +31,8 @@ class Renderer:
                 f"The twin cannot render ({error}). Install a software GL library: "
                 "`sudo apt-get install libosmesa6`."
             ) from None
+        self._shadows = world.variation.shadows
+        self._tables: dict[bytes, Pixels] = {}
         rng = np.random.default_rng(world.variation.seed)
         noise = rng.standard_normal((height + NOISE_ROWS, width, 3), np.float32)
         levels = (noise * world.variation.noise).round()
@@ -40,13 +43,27 @@ class Renderer:
         self._data.qpos = qpos
         mujoco.mj_kinematics(self._model, self._data)
         mujoco.mj_camlight(self._model, self._data)
-        self._gl.update_scene(self._data, camera)
-        pixels = cv2.cvtColor(self._gl.render(), cv2.COLOR_RGB2BGR)
+        if self._model.camera(camera).bodyid[0] or self._shadows:
+            pixels = self._draw(camera, THINGS, TABLE)
+        else:  # most of the work is the table, and to a fixed camera that stays the same
+            view = self._data.camera(camera)
+            if (pose := view.xpos.tobytes() + view.xmat.tobytes()) not in self._tables:
+                self._tables = {pose: self._draw(camera, TABLE)}
+            things = self._draw(camera, THINGS)
+            drawn = cv2.cvtColor(things, cv2.COLOR_BGR2GRAY)  # nothing that is lit is quite black
+            pixels = np.asarray(cv2.copyTo(things, drawn, self._tables[pose].copy()), np.uint8)
         up, down = (part[round(t * 1000) % NOISE_ROWS :][: SIZE[1]] for part in self._noise)
         return np.asarray(cv2.subtract(cv2.add(pixels, up, pixels), down, pixels), np.uint8)
 
     def close(self) -> None:
         self._gl.close()
+
+    def _draw(self, camera: str, *groups: int) -> Pixels:
+        shown = mujoco.MjvOption()
+        shown.geomgroup = [group in groups for group in range(len(shown.geomgroup))]
+        self._gl.update_scene(self._data, camera, shown)
+        pixels = self._gl.render()
+        return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR, pixels), np.uint8)
 
 
 class Renderers(threading.local):

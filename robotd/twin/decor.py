@@ -8,6 +8,8 @@ import numpy as np
 from robotd.arm import Vector
 from robotd.twin.variation import Variation
 
+THINGS, TABLE = 0, 1  # MuJoCo's groups of geoms
+
 
 def numbers(values: Iterable[float]) -> str:
     return " ".join(f"{value:.7g}" for value in values)
@@ -31,7 +33,7 @@ def table(v: Variation) -> str:
             )
     return "".join(
         f"""<geom type="plane" pos="{numbers([*at, v.table_z_m + 2e-5 * max(0, layer - 10)])}"
-                  size="{numbers(size)} 1" rgba="{numbers(rgb)} 1"/>"""
+                  size="{numbers(size)} 1" rgba="{numbers(rgb)} 1" group="{TABLE}"/>"""
         for layer, (at, size, rgb) in enumerate(sheets)
     )
 

@@ -47,20 +47,20 @@ def weigh(colours: Map, backdrop: Map | None, visible: Map, tube: TubeLook) -> E
 def relit(colours: Map, now: Map, then: Map) -> Map:
     """`colours` as they would be in the light of `then`. Most of the two samples must be table."""
     gain = np.median((then + 1) / (now + 1), axis=0)
-    return np.asarray(colours * gain, np.float32)
+    return np.asarray(cv2.transform(colours, np.diag(gain)), np.float32)
 
 
+# Neither of these broadcasts along the colours, which numpy does three times as slowly.
 def look_of(colours: Map) -> Map:
     """Tint and shade, scaled so that a distance of 1 is as far as one surface's colours spread."""
-    colours = colours + BLACK
-    total = _per_pixel_sum(colours)[..., None]
-    return np.dstack([colours / (total * TINT_TOLERANCE), np.log(total) / SHADE_TOLERANCE])
+    planes = cv2.split(colours + BLACK)
+    total = planes[0] + planes[1] + planes[2]
+    tints = [plane / (total * TINT_TOLERANCE) for plane in planes]
+    return np.asarray(cv2.merge([*tints, np.log(total) / SHADE_TOLERANCE]), np.float32)
 
 
 def distance(looks: Map, other: Map) -> Map:
-    """Squared."""
-    return _per_pixel_sum(np.square(looks - other))
-
-
-def _per_pixel_sum(image: Map) -> Map:
-    return np.asarray(cv2.transform(image, np.ones((1, image.shape[2]))), np.float32)
+    """Squared. `other` is a map of looks too, or a single one."""
+    single = other.size == other.shape[-1]
+    apart = looks - (np.tile(other, (1, looks.shape[1], 1)) if single else other)
+    return np.asarray(np.square(apart) @ np.ones(looks.shape[2], np.float32), np.float32)

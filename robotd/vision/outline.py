@@ -114,7 +114,8 @@ class Outline:
 def _cells(
     window: Window, poses: Vector, outline: NDArray[np.complex128]
 ) -> tuple[NDArray[np.int_], ...]:
-    turned = np.exp(1j * poses[:, 2:]) * outline
-    points = np.stack([turned.real, turned.imag], axis=-1) + poses[:, None, :2]
-    index = np.clip(window.to_cells(points).round().astype(int), 0, window.cells - 1)
-    return index[..., 1], index[..., 0]
+    shifts = window.to_cells(poses[:, :2]) @ np.array([1, 1j])
+    cells = np.exp(1j * poses[:, 2:]) / window.cell_m * outline + shifts[:, None]
+    return tuple(
+        np.rint(axis).astype(int).clip(0, window.cells - 1) for axis in (cells.imag, cells.real)
+    )
