@@ -4,7 +4,7 @@ Angles here are radians from the CAD zero. Positive pan turns toward -y, positiv
 """
 
 from dataclasses import dataclass
-from math import acos, asin, atan2, cos, hypot, pi, sin
+from math import acos, asin, atan2, cos, hypot, pi, remainder, sin
 
 import numpy as np
 
@@ -110,4 +110,4 @@ def jaw_angle(gap_m: float) -> float:
 
 
 def wrap(angle: float) -> float:
-    return (angle + pi) % (2 * pi) - pi
+    return remainder(angle, 2 * pi)

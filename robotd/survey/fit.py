@@ -6,7 +6,7 @@ and need not be.
 """
 
 from dataclasses import dataclass, replace
-from math import atan2, pi, radians
+from math import atan2, pi, radians, remainder
 
 import cv2
 import numpy as np
@@ -138,7 +138,7 @@ class Problem:
         for spot in spots:
             held = in_jaws(geometry, spot.pose + spot.swing * x[PLAY] * np.eye(6)[PAN], x[ASIDE])
             a, b = cv2.perspectiveTransform(spot.tips[None], to_table)[0]
-            turn = (atan2(*(b - a)[::-1]) - held.heading + pi / 2) % pi - pi / 2
+            turn = remainder(atan2(*(b - a)[::-1]) - held.heading, pi)
             seen = TubePose(*(a + b) / 2, held.heading + turn)  # type: ignore[call-arg]
             along_m = x[ALONG] + spot.regrasps * x[CREEP]
             misses.append([*(seen.point(along_m) - held.point(0)), turn])
