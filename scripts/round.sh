@@ -9,7 +9,9 @@ if [ ! -e .round ] && [ -n "$(ls -A)" ]; then
   exit 1
 fi
 mkdir -p .round
-printf '[twin]\nseed = %d\n' "${TWIN:-1}" >robotd.toml
+exec 9<.round
+flock --nonblock 9 || { echo "A part of this round is still running." >&2 && exit 1; }
+[ -e robotd.toml ] || printf '[twin]\nseed = 1\n' >robotd.toml
 
 export HF_HUB_DISABLE_TELEMETRY=1
 export OMP_NUM_THREADS=$((($(getconf _NPROCESSORS_ONLN) + 1) / 2)) # two trainings run side by side
@@ -37,8 +39,14 @@ once() { # NAME COMMAND...
   touch ".round/$1"
 }
 
-session() { # NAME OPTION...
-  robotd eval --fast --session "$@"
+session() { # NAME ALL-ITS-RUNS OPTION...
+  local counted
+  counted=$(robotd report "$1" --csv - 2>/dev/null | grep -cE ',(success|empty_grip|stall|timeout),' || :)
+  [ "$counted" -ge "$2" ] || robotd eval --fast --session "$1" "${@:3}"
+}
+
+build() { # NAME OPTION...
+  [ -e "data/$1" ] || robotd dataset build --out "data/$1" "${@:2}"
 }
 
 train() { # NAME DATASET OPTION...
@@ -49,15 +57,15 @@ train() { # NAME DATASET OPTION...
   robotd policy add "$1" "outputs/$1" --units degrees
 }
 
-once demonstrations session demonstrations expert --runs 50 --seed 1
-once first-data robotd dataset build demonstrations --width 96 --out data/first
+once demonstrations session demonstrations 50 expert --runs 50 --seed 1
+once first-data build first demonstrations --width 96
 once v1 train v1 first "${small_act[@]}" --steps=3000
-once rescues session rescues v1 --runs 100 --seed 2 --timeout 10
-once second-data robotd dataset build rescues --base data/first --out data/second
+once rescues session rescues 100 v1 --runs 100 --seed 2 --timeout 10
+once second-data build second rescues --base data/first
 once control train control first "${from_v1[@]}" &
 once v2 train v2 second "${from_v1[@]}"
 wait $!
-once final session final v1 v2 control --runs 100 --seed 3 --timeout 10
+once final session final 300 v1 v2 control --runs 100 --seed 3 --timeout 10
 
 robotd report final --html final.html
 robotd compare final:v2 final:v1

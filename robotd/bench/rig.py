@@ -4,7 +4,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +55,9 @@ def at_the_servos(workspace: Path, twin: LiveTwin, command: Sequence[str]) -> At
         psutil.Popen(
             command, cwd=workspace, stdin=subprocess.DEVNULL, stdout=output, stderr=output
         ) as process,
+        ExitStack() as stack,
     ):
+        stack.callback(lambda: process.poll() is None and process.terminate())
         while process.poll() is None:
             with suppress(psutil.Error):
                 control, total = _weigh(process)

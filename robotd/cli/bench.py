@@ -1,5 +1,6 @@
 """Commands that measure."""
 
+import signal
 import sys
 from functools import partial
 from pathlib import Path
@@ -41,6 +42,7 @@ def loop(
     from robotd.bench.loop import measure
     from robotd.workspace.config import Workspace
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # wind down as for Ctrl-C
     found = measure(Workspace(Path.cwd()), policy, seconds, partial(print, file=sys.stderr))
     if as_json:
         print(found.model_dump_json())

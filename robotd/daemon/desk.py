@@ -36,7 +36,7 @@ class Desk:
     def answer(self, body: bytes, stale: bool = False) -> bytes:
         try:
             command = Command.model_validate_json(body)
-            if stale and command.op not in ("status", "stop"):
+            if stale and command.op not in ("status", "stop", "cancel"):
                 raise RobotdError("The daemon was held up while this waited. Ask again.")
             self._carry_out(command)
             reply = Reply(status=self._status(command.results_from))

@@ -12,6 +12,7 @@ import numpy as np
 
 from robotd import children
 from robotd.arm import GRIPPER
+from robotd.daemon import darkroom
 from robotd.daemon.access import Access
 from robotd.daemon.desk import Desk
 from robotd.daemon.inbox import Inbox
@@ -25,6 +26,7 @@ from robotd.rescue.reset import ARRIVED_WITHIN_DEG
 from robotd.workspace.config import Workspace
 
 ASSISTS_IN_A_ROW = 3
+MOST_UNSAVED = BACKLOG_LIMIT - darkroom.BEHIND - 20  # lockstep waits before that is a fault
 
 
 class Daemon:
@@ -109,7 +111,7 @@ class Daemon:
 
     def _nothing_to_step(self) -> bool:
         supervisor = self.controller.supervisor
-        if self._outlet.recorder.unsaved > BACKLOG_LIMIT - 10 and not self._outlet.poll():
+        if self._outlet.recorder.unsaved > MOST_UNSAVED and not self._outlet.poll():
             return True
         if self._station.thinker.busy and supervisor.session and not supervisor.session.complete:
             return True

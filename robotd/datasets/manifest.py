@@ -16,14 +16,16 @@ from robotd.protocol.frames import PolicyInfo
 from robotd.protocol.sessions import Units
 
 MANIFEST, SUMMARY = "meta/robotd.json", "meta/robotd.txt"
-# Without input_features=null the base model's own three camera names would be demanded.
-SMOLVLA = "--policy.path=lerobot/smolvla_base", "--policy.input_features=null"
+# Without it, the names and sizes of the base model's or the last version's cameras would stay.
+OWN_CAMERAS = "--policy.input_features=null"
+SMOLVLA = "--policy.path=lerobot/smolvla_base", OWN_CAMERAS
 FROM_SCRATCH = "act", "diffusion", "vqbet"
 # LeRobot uploads both the model and the training curves unless it is told not to.
 STAY_LOCAL = "--policy.push_to_hub=false", "--trackio.enable=false"
 # What a stored recipe may say that held only for its own run.
 ANEW = (
-    "--dataset.episodes=null",
+    *(f"--dataset.{key}=null" for key in ("episodes", "exclude_episodes", "subfolder", "revision")),
+    "--dataset.repo_type=dataset",
     "--resume=false",
     "--job.target=local",
     "--save_checkpoint_to_hub=false",
@@ -133,6 +135,7 @@ def train_command(out: Path, like: PolicyInfo | None = None, checkpoint: str = "
     policy: tuple[str, ...] = SMOLVLA
     if like and like.training and (recipe := like.training.recipe) and Path(recipe).is_file():
         policy = f"--config_path={recipe}", *ANEW
+        policy += () if like.training.renamed else (OWN_CAMERAS,)
     elif like and like.kind in FROM_SCRATCH:
         policy = (f"--policy.type={like.kind}",)
     elif like and like.kind not in ("smolvla", "remote"):

@@ -53,7 +53,10 @@ class Engines:
                 self._engines[name] = LeRobotEngine(checkpoint, load)
         except Exception as error:
             return _problem(f"Policy {name} cannot run", error)
-        return Answer(loaded={name: engine.info for name, engine in self._engines.items()})
+        # Thinking takes none of lockstep's time, and a busy machine must not change its runs.
+        timing = {"latency_s": 0.0} if load.lockstep else {}
+        infos = {name: it.info.model_copy(update=timing) for name, it in self._engines.items()}
+        return Answer(loaded=infos)
 
     def answer(self, request: Request, pictures: Sequence[Picture]) -> Answer:
         queue = iter(pictures)

@@ -12,6 +12,7 @@ from robotd.workspace.config import Workspace
 from robotd.workspace.files import read
 
 RECIPE = "train_config.json"
+NOT_HERE = RobotdError, OSError, RuntimeError, ValueError  # its paths are the trainer's computer's
 
 
 class Start(BaseModel):
@@ -33,6 +34,7 @@ class Recipe(BaseModel):
     batch_size: int
     dataset: Data
     policy: Start = Start()
+    rename_map: dict[str, str] = {}
 
 
 class Reached(BaseModel):
@@ -47,7 +49,7 @@ def lerobot_home() -> Path:
 
 def trained_fps(folder: Path, workspace: Workspace) -> float | None:
     """Only its dataset says so, if that is on this machine."""
-    with suppress(RobotdError):
+    with suppress(*NOT_HERE):
         data = read(Recipe, folder / RECIPE).dataset
         root = workspace.path(data.root or str(lerobot_home() / data.repo_id))
         return read(Rate, root / "meta" / "info.json").fps
@@ -59,7 +61,7 @@ def training_of(folder: Path, workspace: Workspace, on_hub: bool) -> Training | 
     steps = samples = 0
     seen: set[Path] = set()
     at = folder.resolve()
-    with suppress(RobotdError):  # the line ends at a model from the Hub, or one that is gone
+    with suppress(*NOT_HERE):  # the line ends at a model from the Hub, or one that is gone
         while at not in seen:
             seen.add(at)
             recipe = read(Recipe, at / RECIPE)
@@ -71,5 +73,6 @@ def training_of(folder: Path, workspace: Workspace, on_hub: bool) -> Training | 
     own = None if on_hub else str(folder.resolve() / RECIPE)
     if not steps:
         return None
-    relative = read(Recipe, folder / RECIPE).policy.use_relative_actions
-    return Training(steps=steps, samples=samples, relative=relative, recipe=own)
+    last = read(Recipe, folder / RECIPE)
+    relative, renamed = last.policy.use_relative_actions, bool(last.rename_map)
+    return Training(steps=steps, samples=samples, relative=relative, renamed=renamed, recipe=own)

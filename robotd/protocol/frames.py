@@ -62,6 +62,7 @@ class Training(BaseModel):
     steps: int
     samples: int  # steps times their batch size
     relative: bool = False  # its actions count from the state
+    renamed: bool = False  # its cameras were given the names of its base model's
     recipe: str | None = None  # its train_config.json, unless that came from the Hub
 
 
