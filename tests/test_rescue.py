@@ -7,7 +7,9 @@ import pytest
 
 from benchmarks.rescue import Bench, trial
 from robotd.inference import practice
+from robotd.protocol.sessions import PolicySpec
 from robotd.protocol.settings import Settings
+from robotd.rescue import grasp
 from robotd.vision.tube import TubePose
 
 
@@ -100,3 +102,19 @@ def test_a_frozen_or_jittering_policy_is_handed_over_after_four_seconds(
     bench.until(lambda: session.results)
     assert session.results[0].outcome == "stall"
     assert 4.0 <= session.results[0].seconds <= 4.2
+
+
+def test_a_jaw_that_comes_down_on_the_tube_backs_off_and_the_expert_tries_again(stack):
+    bench = Bench(1, stack)
+    session = bench.start(policies=[PolicySpec(name="expert", expert=True)])
+    with pytest.MonkeyPatch.context() as astray:  # as if the tube had been seen 18 mm off
+        astray.setattr(grasp, "FIXED_JAW_CLEARANCE_M", -0.011)
+        astray.setattr(grasp, "FIXED_JAW_GAP_M", -0.016)
+        bench.until(lambda: bench.supervisor.phase == "rescue")
+        bench.tick()
+    height_m, pressing = bench.controller.arm.geometry.height_m, 0
+    while not session.results:
+        frame = bench.tick()
+        pressing += height_m(np.array(frame.action)) < 0 and height_m(np.array(frame.state)) > 0.008
+    assert (session.results[0].finished_by, session.results[0].tries) == ("expert", 2)
+    assert 0 < pressing < 20  # a joint that pushes for 30 ticks is blocked

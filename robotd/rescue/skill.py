@@ -1,6 +1,6 @@
 """The rescue: one motion from wherever the policy stopped to the lifted tube."""
 
-from itertools import chain, repeat
+from itertools import chain, repeat, takewhile
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from robotd.rescue.grasp import TIP_HEIGHT_M, Grasp
 from robotd.workspace.rig import Rig
 
 CLOSE_BEFORE_END_TICKS = 12  # the jaws start while the arm still moves, so nothing pauses
+ARRIVE_TICKS = 6  # twice the servos' lag
+HELD_UP_M = 0.008  # jaws that stay this far above their spot have come down on something
 LIFT_M_S = 0.13
 HOLD_S = 3.0  # the judge ends the run long before, if the tube is up
 LOOK_S = 2.0
@@ -81,11 +83,18 @@ class Rescue(Script):
         missed = max(
             self.geometry.gripper_for(width_m / 2), self.geometry.gripper_closed + EMPTY_WITHIN
         )
-        along = chain(poses, repeat(poses[-1], CLOSE_TICKS))
+        arrived = takewhile(self._is_down, repeat(poses[-1], CLOSE_TICKS))
+        along = chain(poses, repeat(poses[-1], ARRIVE_TICKS), arrived)
         if met := (yield from self.close_jaws(along, missed, follower)):
             self._contact = self.now.state[GRIPPER]
             self.note("contact", gripper=self._contact)
+        elif not self._is_down(poses[-1]):  # pressing on would end the session as a blocked joint
+            eased = with_gripper(self.now.state, self.now.action[GRIPPER])
+            yield from path(self.geometry, self.now.action, [Via(eased)])
         return met
+
+    def _is_down(self, pose: Pose) -> bool:
+        return self.geometry.height_m(self.now.state) - self.geometry.height_m(pose) < HELD_UP_M
 
     def lift(self, hold_s: float = HOLD_S) -> Goals:
         """Squeeze, lift and hold. Returns if the tube is lost, or is held but not judged lifted."""
