@@ -1,3 +1,7 @@
+from contextlib import closing
+from dataclasses import replace
+
+import mujoco
 import numpy as np
 import pytest
 
@@ -5,6 +9,7 @@ from benchmarks.rescue import Bench
 from robotd.arm import registers as reg
 from robotd.arm.bus import ServoBus
 from robotd.arm.registers import Alarm
+from robotd.twin.cameras import Renderer
 from robotd.twin.faults import Faults
 from robotd.twin.servo import Servo
 from robotd.twin.variation import Variation
@@ -59,3 +64,16 @@ def test_the_tube_is_held_by_friction_alone(stack):
     for _ in range(30):
         bench.tick()
     assert bench.world.tube_height_m() == pytest.approx(0, abs=0.01)
+
+
+@pytest.mark.parametrize("shadows", [False, True])
+def test_the_pictures_are_those_of_mujocos_own_renderer(shadows):
+    world = World(replace(Variation.draw(1), noise=0.0, shadows=shadows))
+    with closing(Renderer(world)) as ours, mujoco.Renderer(world.model, 480, 640) as plain:
+        for camera, pan_deg in (("top", 0), ("wrist", 0), ("top", 40)):
+            world.pose_by_hand([pan_deg, -20, 20, 70, 0, 20])
+            world.model.camera("top").pos[1] += pan_deg / 1000
+            mujoco.mj_forward(world.model, world.data)
+            plain.update_scene(world.data, camera)
+            unlike = ours.render(camera, world.data.qpos, 0) != plain.render()[..., ::-1]
+            assert unlike.any(axis=2).sum() < 30

@@ -57,7 +57,7 @@ def at_the_servos(workspace: Path, twin: LiveTwin, command: Sequence[str]) -> At
         ) as process,
         ExitStack() as stack,
     ):
-        stack.callback(lambda: process.poll() is None and process.terminate())
+        stack.callback(_end, process)
         while process.poll() is None:
             with suppress(psutil.Error):
                 control, total = _weigh(process)
@@ -83,6 +83,11 @@ def timed(goals: Sequence[float], launched: float, control_mb: int, total_mb: in
         control_mb=control_mb,
         total_mb=total_mb,
     )
+
+
+def _end(process: psutil.Popen) -> None:
+    if process.poll() is None:
+        process.terminate()
 
 
 def _weigh(process: psutil.Process) -> tuple[int, int]:

@@ -72,6 +72,6 @@ class Outlet:
         self._stream.close()
 
     def _send(self, topic: str, data: bytes, public: bytes, jpegs: list[bytes]) -> None:
-        self._stream.send_multipart([topic.encode(), public, *jpegs], copy=False)
+        self._stream.send_multipart([topic.encode(), public, *jpegs])
         if self._run:
             self.recorder.send(self._run, f"/{topic}", data, jpegs)

@@ -47,7 +47,7 @@ class RecorderLink:
         self._index += 1
         parts = [b"%d" % self._index, bytes(path), topic.encode(), data, *(jpegs or [])]
         self._unsaved.append((self._index, parts))
-        self._socket.send_multipart(parts, zmq.NOBLOCK, copy=False)
+        self._socket.send_multipart(parts, zmq.NOBLOCK)
 
     def poll(self, wait_s: float = 0.0) -> str | None:
         """Take in acknowledgements, restart a dead recorder, and say if recording cannot go on."""
@@ -102,7 +102,7 @@ class RecorderLink:
         self._heard_at = time.monotonic()
         self._restart_at = self._heard_at + RESTART_AFTER_S
         for _, parts in self._unsaved:
-            self._socket.send_multipart(parts, zmq.NOBLOCK, copy=False)
+            self._socket.send_multipart(parts, zmq.NOBLOCK)
 
     def _stop(self) -> None:
         self._socket.close()

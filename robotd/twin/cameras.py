@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import cv2
 import mujoco
@@ -15,6 +15,7 @@ from robotd.twin.scene import SIZE
 from robotd.twin.world import World
 from robotd.vision.pictures import Pixels, encode
 
+EVERYTHING = mujoco.mjtCatBit.mjCAT_ALL
 NOISE_ROWS = 97  # each picture takes its noise from another offset into one field
 
 
@@ -25,12 +26,20 @@ class Renderer:
         self._model, self._data = world.model, mujoco.MjData(world.model)
         width, height = SIZE
         try:
-            self._gl = mujoco.Renderer(world.model, height, width, max_geom=200)
+            from OpenGL import GL  # after MuJoCo, which chooses its platform
+
+            self._gl = mujoco.GLContext(width, height)
+            self._gl.make_current()
+            self._buffers = mujoco.MjrContext(world.model, mujoco.mjtFontScale.mjFONTSCALE_50)
         except Exception as error:  # each GL library fails in its own way
             raise RobotdError(
                 f"The twin cannot render ({error}). Install a software GL library: "
                 "`sudo apt-get install libosmesa6`."
             ) from None
+        self._scene = mujoco.MjvScene(world.model, maxgeom=200)
+        # As the buffer has them. MuJoCo asks for RGB, which Mesa takes eight times as long to give.
+        self._read = partial(GL.glReadPixels, 0, 0, *SIZE, GL.GL_RGBA, GL.GL_UNSIGNED_BYTE)
+        self._rgba = np.empty((height, width, 4), np.uint8)
         self._shadows = world.variation.shadows
         self._tables: dict[bytes, Pixels] = {}
         rng = np.random.default_rng(world.variation.seed)
@@ -56,14 +65,22 @@ class Renderer:
         return np.asarray(cv2.subtract(cv2.add(pixels, up, pixels), down, pixels), np.uint8)
 
     def close(self) -> None:
-        self._gl.close()
+        self._gl.make_current()
+        self._buffers.free()
+        self._gl.free()
 
     def _draw(self, camera: str, *groups: int) -> Pixels:
         shown = mujoco.MjvOption()
         shown.geomgroup = [group in groups for group in range(len(shown.geomgroup))]
-        self._gl.update_scene(self._data, camera, shown)
-        pixels = self._gl.render()
-        return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR, pixels), np.uint8)
+        eye, scene = mujoco.MjvCamera(), self._scene
+        eye.type, eye.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, self._model.camera(camera).id
+        mujoco.mjv_updateScene(self._model, self._data, shown, None, eye, EVERYTHING, scene)
+        self._gl.make_current()
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._buffers)
+        mujoco.mjr_render(mujoco.MjrRect(0, 0, *SIZE), scene, self._buffers)
+        self._read(self._rgba)
+        pixels = cv2.cvtColor(self._rgba, cv2.COLOR_RGBA2BGR)
+        return np.asarray(cv2.flip(pixels, 0, pixels), np.uint8)
 
 
 class Renderers(threading.local):
