@@ -15,6 +15,7 @@ from robotd.bench.rig import AtTheServos, at_the_servos, twin_as_rig
 from robotd.errors import RobotdError
 from robotd.extras import lacking, require
 from robotd.inference.checkpoint import Checkpoint
+from robotd.protocol import TICK_HZ
 from robotd.protocol.injections import TWIN_CAMERAS
 from robotd.protocol.lerobot import TUBE_TASK
 from robotd.protocol.sessions import PRACTICE, PolicyFile
@@ -84,7 +85,7 @@ def rollout(
     cameras, sources = {}, []
     for index, (key, (camera, size)) in enumerate(checkpoint.cameras.items()):
         shape = dict(zip(("width", "height"), size or SIZE, strict=True))
-        opencv = {"type": "opencv", "index_or_path": index, "fps": 30, **shape}
+        opencv = {"type": "opencv", "index_or_path": index, "fps": TICK_HZ, **shape}
         cameras[checkpoint.camera_names()[key]] = opencv
         sources.append(rig.cameras[camera].source)
     options = {

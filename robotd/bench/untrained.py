@@ -12,6 +12,7 @@ from lerobot.configs.types import FeatureType, PolicyFeature
 from lerobot.policies.factory import get_policy_class, make_policy_config, make_pre_post_processors
 
 from robotd.protocol.injections import TWIN_CAMERAS
+from robotd.protocol.lerobot import ACTION, STATE
 
 FULL_SIZE: dict[str, dict[str, object]] = {
     "smolvla": {"load_vlm_weights": True},
@@ -31,11 +32,11 @@ def write(
     torch.manual_seed(0)
     images = [f"observation.images.{name}" for name in cameras]
     inputs = {key: PolicyFeature(FeatureType.VISUAL, (3, *size)) for key in images}
-    inputs["observation.state"] = PolicyFeature(FeatureType.STATE, (6,))
+    inputs[STATE] = PolicyFeature(FeatureType.STATE, (6,))
     config = make_policy_config(
         kind,
         input_features=inputs,
-        output_features={"action": PolicyFeature(FeatureType.ACTION, (6,))},
+        output_features={ACTION: PolicyFeature(FeatureType.ACTION, (6,))},
         device="cpu",
         push_to_hub=False,
         **options,
@@ -43,7 +44,7 @@ def write(
     mean, std = torch.tensor(MEAN), torch.tensor(SPREAD)
     joints = {"mean": mean, "std": std, "min": mean - 4 * std, "max": mean + 4 * std}
     pixels = {"mean": torch.full((3, 1, 1), 0.45), "std": torch.full((3, 1, 1), 0.25)}
-    stats = {"observation.state": joints, "action": joints, **dict.fromkeys(images, pixels)}
+    stats = {STATE: joints, ACTION: joints, **dict.fromkeys(images, pixels)}
     get_policy_class(kind)(config).save_pretrained(folder)
     for processor in make_pre_post_processors(config, dataset_stats=stats):
         processor.save_pretrained(folder)

@@ -7,9 +7,8 @@ from robotd.errors import RobotdError
 from robotd.protocol.marks import marked, understood
 from robotd.protocol.sessions import FAILURES, Mark
 
-REACTION_S = (
-    3.0  # someone who watches a helper lift the tube cannot see when the judge ends the run
-)
+# Someone who watches a helper lift the tube cannot see when the judge ends the run.
+REACTION_S = 3.0
 
 
 def take_over(supervisor: Supervisor, arm: ArmLink) -> None:

@@ -108,11 +108,12 @@ def build(
         write(root, layout.info, draft.tasks, draft.pieces, progress)
 
         notes += _mismatches(runs, matches, draft.tasks[len(base.tasks) :] if base else [])
-        command = train_command(out)
-        for header in [run.header for run, _ in used if run.header.policy.file][-1:]:
-            assert header.policy.file
-            command = train_command(out, header.inference, header.policy.file.checkpoint)
-            notes += [RELATIVE] if (it := header.inference.training) and it.relative else []
+        headers = (run.header for run, _ in reversed(used))
+        learned = ((it.inference, it.policy.file.checkpoint) for it in headers if it.policy.file)
+        like, checkpoint = next(learned, (None, ""))
+        command = train_command(out, like, checkpoint)
+        if like and like.training and like.training.relative:
+            notes.append(RELATIVE)
         manifest = Manifest(
             path=out,
             units=layout.units,

@@ -1,6 +1,6 @@
 """Is one success rate higher than another, and was the comparison fair?"""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -8,9 +8,6 @@ from robotd.evaluation.fairness import doubts
 from robotd.evaluation.sides import Pair, Side, won
 from robotd.stats import rates, sequential
 from robotd.stats.rates import Count, Interval
-
-if TYPE_CHECKING:  # counts are compared without them
-    pass
 
 PAIRED_SHARE = 0.9  # of the runs must have a partner
 WORTH_FINDING = 0.1  # the difference to plan for where none was seen

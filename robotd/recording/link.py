@@ -101,8 +101,8 @@ class RecorderLink:
         self._socket.connect(self._address)
         self._heard_at = time.monotonic()
         self._restart_at = self._heard_at + RESTART_AFTER_S
-        for _, parts in self._unsaved:
-            self._socket.send_multipart(parts, zmq.NOBLOCK)
+        for _, parts in self._unsaved:  # up to 30 MB, within a tick
+            self._socket.send_multipart(parts, zmq.NOBLOCK, copy=False)
 
     def _stop(self) -> None:
         self._socket.close()

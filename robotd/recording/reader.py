@@ -87,7 +87,7 @@ def _summary(reader: McapReader, path: Path) -> dict[str, str]:
     summary = {record.name: record.metadata for record in reader.iter_metadata()}["robotd"]
     if (found := summary["format"]) != FORMAT:
         raise RobotdError(f"{path} has format {found:.20}, from a newer robotd. Upgrade.")
-    if summary.get("crc", checksum(summary)) != checksum(summary):
+    if "crc" in summary and summary["crc"] != checksum(summary):
         raise RobotdError(f"{path} is not a whole robotd run (its result fails its CRC).")
     return summary
 

@@ -33,9 +33,8 @@ class CameraConfig(Checked):
     source: int | str
     width: int = Field(default=640, ge=16, le=4096)
     height: int = Field(default=480, ge=16, le=4096)
-    rotation: Literal[0, 90, 180, 270, -90] = (
-        0  # clockwise; the size is that after it, as in LeRobot
-    )
+    # Clockwise. The size is that after it, as in LeRobot.
+    rotation: Literal[0, 90, 180, 270, -90] = 0
 
 
 class AccessConfig(Checked):
